@@ -1,0 +1,20 @@
+//! Sampling and counting in discrete graphical models, with a stated guarantee on every answer.
+
+pub mod model;
+
+mod control;
+mod error;
+mod estimator;
+mod marginals;
+mod sampler;
+mod seed;
+mod sink;
+
+pub use control::{Cancel, Control, Progress, Run, Stop};
+pub use error::{Error, Result};
+pub use estimator::{Estimator, Guarantee, Interval, LnZ};
+pub use marginals::Marginals;
+pub use model::{Model, State};
+pub use sampler::{Law, Method, Sampler};
+pub use seed::Seed;
+pub use sink::{Batch, Draws, Sink};

@@ -1,0 +1,183 @@
+//! Where draws go: borrowed batches, and the sinks that read them.
+
+use crate::{Result, State};
+
+/// A receiver of draws. Closures `FnMut(&[State])` and pairs of sinks are sinks too.
+pub trait Sink {
+    /// Takes the next draws, in order. An error ends the run.
+    fn accept(&mut self, batch: &Batch<'_>) -> Result<()>;
+}
+
+/// Stored states, as narrow as the sampler keeps them.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Cells<'a> {
+    Narrow(&'a [u8]),
+    Wide(&'a [State]),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Arrangement<'a> {
+    /// One draw after another, each `width` cells long.
+    Rows { width: usize },
+    /// Column `i` of draw `d` is cell `slots[i] * lanes + first_lane + d`.
+    Lanes { slots: &'a [u32], lanes: usize, first_lane: usize },
+}
+
+/// Consecutive draws, borrowed from the sampler in whatever order it stores them.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch<'a> {
+    pub(crate) cells: Cells<'a>,
+    pub(crate) arrangement: Arrangement<'a>,
+    pub(crate) draws: usize,
+}
+
+impl<'a> Batch<'a> {
+    /// `draws` draws of equal length, laid end to end.
+    ///
+    /// # Panics
+    /// If `states` cannot be cut into that many equal rows.
+    pub fn from_rows(states: &'a [State], draws: usize) -> Self {
+        let width = states.len().checked_div(draws).unwrap_or(0);
+        assert_eq!(width * draws, states.len(), "the rows are not of equal length");
+        Self { cells: Cells::Wide(states), arrangement: Arrangement::Rows { width }, draws }
+    }
+
+    /// The number of draws.
+    pub fn len(&self) -> usize {
+        self.draws
+    }
+
+    /// Whether there are no draws.
+    pub fn is_empty(&self) -> bool {
+        self.draws == 0
+    }
+
+    /// The number of variables in a draw.
+    pub fn width(&self) -> usize {
+        match self.arrangement {
+            Arrangement::Rows { width } => width,
+            Arrangement::Lanes { slots, .. } => slots.len(),
+        }
+    }
+
+    /// Appends every draw to `rows`, one after another, in variable order.
+    pub fn append_to(&self, rows: &mut Vec<State>) {
+        let start = rows.len();
+        rows.resize(start + self.draws * self.width(), 0);
+        self.unpack(0, &mut rows[start..]);
+    }
+
+    /// Calls `visit` on each draw in turn, until it fails.
+    pub fn try_for_each<E>(&self, mut visit: impl FnMut(&[State]) -> Result<(), E>) -> Result<(), E> {
+        const BUFFER_STATES: usize = 1 << 24;
+        let width = self.width();
+        let at_once = (BUFFER_STATES / width.max(1)).clamp(1, 64);
+        let mut rows = vec![0; at_once.min(self.draws) * width];
+        for first in (0..self.draws).step_by(at_once) {
+            let count = at_once.min(self.draws - first);
+            self.unpack(first, &mut rows[..count * width]);
+            (0..count).try_for_each(|row| visit(&rows[row * width..][..width]))?;
+        }
+        Ok(())
+    }
+
+    /// Fills `rows` with whole draws, from draw `first` on.
+    fn unpack(&self, first: usize, rows: &mut [State]) {
+        match self.cells {
+            Cells::Narrow(cells) => self.unpack_cells(cells, first, rows),
+            Cells::Wide(cells) => self.unpack_cells(cells, first, rows),
+        }
+    }
+
+    fn unpack_cells<C: Copy + Into<State>>(&self, cells: &[C], first: usize, rows: &mut [State]) {
+        // A tile's cells stay in the first-level cache while each draw takes its own from them.
+        const TILE: usize = 256;
+        match self.arrangement {
+            Arrangement::Rows { width } => {
+                for (state, &cell) in rows.iter_mut().zip(&cells[first * width..]) {
+                    *state = cell.into();
+                }
+            }
+            Arrangement::Lanes { slots, lanes, first_lane } => {
+                for (tile, tile_slots) in slots.chunks(TILE).enumerate() {
+                    for (row, lane) in rows.chunks_exact_mut(slots.len()).zip(first_lane + first..) {
+                        for (state, &slot) in row[tile * TILE..].iter_mut().zip(tile_slots) {
+                            *state = cells[slot as usize * lanes + lane].into();
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl<F: FnMut(&[State])> Sink for F {
+    fn accept(&mut self, batch: &Batch<'_>) -> Result<()> {
+        batch.try_for_each(|draw| {
+            self(draw);
+            Ok(())
+        })
+    }
+}
+
+impl<A: Sink + ?Sized, B: Sink + ?Sized> Sink for (&mut A, &mut B) {
+    fn accept(&mut self, batch: &Batch<'_>) -> Result<()> {
+        self.0.accept(batch)?;
+        self.1.accept(batch)
+    }
+}
+
+/// Draws kept in memory. `draws[k]` is the k-th, as a slice of states.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Draws {
+    states: Vec<State>,
+    width: usize,
+    len: usize,
+}
+
+impl Draws {
+    /// The number of draws.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no draws.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Each draw in turn.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[State]> {
+        (0..self.len).map(|draw| &self[draw])
+    }
+
+    /// All draws, laid end to end.
+    pub fn as_flat(&self) -> &[State] {
+        &self.states
+    }
+}
+
+impl std::ops::Index<usize> for Draws {
+    type Output = [State];
+
+    fn index(&self, draw: usize) -> &[State] {
+        assert!(draw < self.len, "draw {draw} of {}", self.len);
+        &self.states[draw * self.width..][..self.width]
+    }
+}
+
+impl Sink for Draws {
+    fn accept(&mut self, batch: &Batch<'_>) -> Result<()> {
+        if batch.is_empty() {
+            return Ok(());
+        }
+        if self.len > 0 && batch.width() != self.width {
+            let cause = format!("it holds draws of {} variables, not {}", self.width, batch.width());
+            return Err(crate::Error::invalid("sink", cause));
+        }
+        self.width = batch.width();
+        self.len += batch.len();
+        batch.append_to(&mut self.states);
+        Ok(())
+    }
+}
