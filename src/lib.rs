@@ -1,5 +1,6 @@
 //! Sampling and counting in discrete graphical models, with a stated guarantee on every answer.
 
+pub mod io;
 pub mod model;
 
 mod control;
