@@ -2,6 +2,7 @@
 
 pub mod io;
 pub mod model;
+pub mod search;
 
 mod control;
 mod error;
@@ -10,6 +11,7 @@ mod marginals;
 mod sampler;
 mod seed;
 mod sink;
+mod sweep;
 
 pub use control::{Cancel, Control, Progress, Run, Stop};
 pub use error::{Error, Result};

@@ -34,7 +34,7 @@ pub use builder::Builder;
 pub use error::ModelError;
 pub use factor::{Factor, Table};
 pub(crate) use lists::Lists;
-pub(crate) use support::Support;
+pub(crate) use support::{Conflict, Support};
 pub use tables::TableId;
 pub use topology::{Lattice, Topology, random_regular};
 
