@@ -1,0 +1,38 @@
+//! Sinks that write draws to a file. Each file is valid with however many draws it was given.
+
+mod npy;
+mod picture;
+mod table;
+
+pub use npy::NpyDraws;
+pub use picture::{PngDraws, lattice_shape};
+pub use table::{CsvDraws, csv_field};
+
+use crate::{Batch, Error, Model, Result, State};
+
+/// What a sink expects of a draw, which a sampler of another model would not give.
+struct Columns {
+    width: usize,
+    most_states: usize,
+}
+
+impl Columns {
+    fn of(model: &Model) -> Self {
+        let most_states = model.shown().map(|variable| model.states(variable)).max().unwrap_or(1);
+        Self { width: model.shown().len(), most_states }
+    }
+
+    fn each_draw(&self, batch: &Batch<'_>, mut visit: impl FnMut(&[State]) -> Result<()>) -> Result<()> {
+        batch.try_for_each(|draw| {
+            let highest = draw.iter().fold(0, |highest, &state| state.max(highest));
+            if draw.len() != self.width || usize::from(highest) >= self.most_states {
+                return Err(foreign_draw());
+            }
+            visit(draw)
+        })
+    }
+}
+
+fn foreign_draw() -> Error {
+    Error::invalid("sink", "it was made for another model than the one being sampled")
+}

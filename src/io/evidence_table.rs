@@ -1,0 +1,169 @@
+//! Evidence as a table: variable names in the header, and one case in each row.
+
+use csv::{ByteRecord, Reader, ReaderBuilder};
+
+use super::evidence::{Case, Evidence};
+use super::labels::Labels;
+use super::scanner::Scanner;
+use super::source::quoted;
+use crate::Result;
+
+const SEPARATORS: [u8; 4] = *b",;\t|";
+/// How many filled rows may stand above the header.
+const MAX_TITLE_ROWS: usize = 10;
+/// What statistics programs write for a missing value. A state of the same name comes first.
+const UNOBSERVED: [&str; 7] = ["NA", "N/A", "#N/A", "NaN", "null", "?", "*"];
+
+pub(super) fn read(scanner: &mut Scanner<'_>, labels: &Labels) -> Result<Evidence> {
+    let text = scanner.rest()?;
+    let mut table = find_header(&text, scanner, labels)?;
+    let columns = table.columns(labels)?;
+    let (mut cases, mut empty_lines) = (Vec::new(), Vec::new());
+    while table.advance()? {
+        if table.filled().next().is_none() {
+            empty_lines.extend((table.row.len() > 1).then_some(table.line));
+            continue;
+        }
+        if table.row.len() < columns.iter().rposition(Option::is_some).map_or(0, |last| last + 1) {
+            let cause = format!("found {} cells, but the header has {}", table.row.len(), columns.len());
+            return Err(scanner.fault_at(table.line, cause));
+        }
+        cases.push(Case { line: table.line, observations: table.observations(&columns, labels)? });
+    }
+    let Some(last) = cases.last() else {
+        return Err(scanner.fault_at(table.line, "the table ends, but expected a row of states under the header"));
+    };
+    empty_lines.retain(|&line| line < last.line);
+    let warning = empty_lines.first().map(|first| {
+        let count = empty_lines.len();
+        format!("empty rows were skipped ({count}, from line {first}); write NA in a case that observes nothing")
+    });
+    Ok(Evidence { cases, warnings: warning.into_iter().collect() })
+}
+
+/// The table at its header: the first row that names a variable, under the separator that names most.
+fn find_header<'t>(text: &'t [u8], scanner: &'t Scanner<'t>, labels: &Labels) -> Result<Table<'t>> {
+    let mut candidates = Vec::new();
+    for separator in SEPARATORS {
+        let mut table = Table::new(text, separator, scanner);
+        let mut titles: Vec<(u64, usize)> = Vec::new();
+        while titles.len() <= MAX_TITLE_ROWS && table.advance()? {
+            let filled = table.filled().count();
+            let is_variable = |cell: &&[u8]| str::from_utf8(cell).is_ok_and(|name| find_variable(labels, name).is_ok());
+            let known = table.filled().filter(is_variable).count();
+            // Numbers under a row of unknown names are data, though they may pass for indices.
+            let is_data = table.filled().all(|cell| cell.iter().all(u8::is_ascii_digit))
+                && titles.last().is_some_and(|&(_, width)| width >= filled);
+            if known > 0 && !is_data {
+                candidates.push((known, table));
+                break;
+            }
+            titles.extend((filled > 0).then_some((table.line, filled)));
+        }
+    }
+    if let Some((_, table)) = candidates.into_iter().rev().max_by_key(|(known, _)| *known) {
+        return Ok(table);
+    }
+    let mut table = Table::new(text, SEPARATORS[0], scanner);
+    while table.advance()? {
+        if let Some(first) = table.filled().next() {
+            let error = labels.find_variable(&String::from_utf8_lossy(first)).err().map(|error| format!(": {error}"));
+            return Err(
+                scanner.fault_at(table.line, format!("found no header of variable names{}", error.unwrap_or_default()))
+            );
+        }
+    }
+    Err(scanner.fault_at(1, "the file is empty, but expected a header of variable names"))
+}
+
+/// A leading apostrophe is how spreadsheets, and Partita's own tables, mark a cell as text.
+fn find_variable(labels: &Labels, name: &str) -> Result<usize, crate::model::ModelError> {
+    labels
+        .find_variable(name)
+        .or_else(|error| name.strip_prefix('\'').map_or(Err(error), |name| labels.find_variable(name)))
+}
+
+struct Table<'t> {
+    text: &'t [u8],
+    reader: Reader<&'t [u8]>,
+    scanner: &'t Scanner<'t>,
+    row: ByteRecord,
+    line: u64,
+}
+
+impl<'t> Table<'t> {
+    fn new(text: &'t [u8], separator: u8, scanner: &'t Scanner<'t>) -> Self {
+        let reader = ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text);
+        Self { text, reader, scanner, row: ByteRecord::new(), line: 1 }
+    }
+
+    fn advance(&mut self) -> Result<bool> {
+        let start = self.reader.position().clone();
+        let found =
+            self.reader.read_byte_record(&mut self.row).map_err(|error| self.scanner.fault_at(self.line, error))?;
+        if found {
+            // The reader's position lies before the line ends that it skips on the way to a row.
+            let skipped = self.text[start.byte() as usize..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n'));
+            self.line = start.line() + skipped.filter(|&&byte| byte == b'\n').count() as u64;
+        }
+        Ok(found)
+    }
+
+    fn cells(&self) -> impl Iterator<Item = &[u8]> {
+        self.row.iter().map(|cell| match cell.trim_ascii() {
+            // The reader unquotes a cell only if no space comes before the quote.
+            [b'"', inner @ .., b'"'] if cell[0] != b'"' => inner,
+            cell => cell,
+        })
+    }
+
+    fn filled(&self) -> impl Iterator<Item = &[u8]> {
+        self.cells().filter(|cell| !cell.is_empty())
+    }
+
+    fn text<'c>(&self, cell: &'c [u8]) -> Result<&'c str> {
+        let cause = || format!("the cell {} is not UTF-8; save the file as UTF-8", quoted(cell));
+        str::from_utf8(cell).map(str::trim).map_err(|_| self.scanner.fault_at(self.line, cause()))
+    }
+
+    /// The variable of each column of the header.
+    fn columns(&self, labels: &Labels) -> Result<Vec<Option<usize>>> {
+        let mut seen = hashbrown::HashSet::new();
+        let column = |cell| {
+            let name = self.text(cell)?;
+            if name.is_empty() {
+                return Ok(None);
+            }
+            let variable = find_variable(labels, name).map_err(|error| self.scanner.fault_at(self.line, error))?;
+            if !seen.insert(variable) {
+                return Err(self.scanner.fault_at(self.line, format!("the header names {name:?} twice")));
+            }
+            Ok(Some(variable))
+        };
+        self.cells().map(column).collect()
+    }
+
+    fn observations(&self, columns: &[Option<usize>], labels: &Labels) -> Result<Vec<(usize, usize)>> {
+        let mut observations = Vec::with_capacity(columns.len());
+        for (column, cell) in self.cells().enumerate().filter(|(_, cell)| !cell.is_empty()) {
+            let variable = match columns.get(column) {
+                Some(&Some(variable)) => variable,
+                // Data frames write their row labels in a first column without a name.
+                _ if column == 0 => continue,
+                _ => {
+                    let cause =
+                        format!("found {} in column {}, which has no name in the header", quoted(cell), column + 1);
+                    return Err(self.scanner.fault_at(self.line, cause));
+                }
+            };
+            let name = self.text(cell)?;
+            let as_text = |error| name.strip_prefix('\'').map_or(Err(error), |name| labels.find_state(variable, name));
+            match labels.find_state(variable, name).or_else(as_text) {
+                Ok(state) => observations.push((variable, state)),
+                Err(_) if name.is_empty() || UNOBSERVED.iter().any(|word| word.eq_ignore_ascii_case(name)) => {}
+                Err(error) => return Err(self.scanner.fault_at(self.line, error)),
+            }
+        }
+        Ok(observations)
+    }
+}

@@ -1,0 +1,131 @@
+//! An output file that appears whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use tempfile::TempPath;
+
+use super::source::io_error;
+use crate::{Error, Result};
+
+const BUFFER_BYTES: usize = 1 << 16;
+
+/// A buffered destination. A file is written under a temporary name beside its own, takes its own
+/// name on [`commit`](Self::commit), and is removed if the `Output` is dropped before that.
+pub struct Output {
+    name: String,
+    writer: BufWriter<Stream>,
+    rename: Option<(TempPath, PathBuf)>,
+}
+
+enum Stream {
+    Stdout(io::Stdout),
+    File(File),
+    Gzip(Box<GzEncoder<File>>),
+}
+
+impl Output {
+    /// Starts a file, which is compressed if its name ends in `.gz`. `-` is standard output.
+    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        if path == Path::new("-") {
+            return Ok(Self::new("standard output".to_owned(), Stream::Stdout(io::stdout()), None));
+        }
+        let name = path.display().to_string();
+        let (file, rename) = open(path).map_err(io_error(&name))?;
+        let stream = if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
+            Stream::Gzip(Box::new(GzEncoder::new(file, Compression::fast())))
+        } else {
+            Stream::File(file)
+        };
+        Ok(Self::new(name, stream, rename))
+    }
+
+    /// Runs `write` on this output, naming the file in any error.
+    pub fn write_with<T>(&mut self, write: impl FnOnce(&mut Self) -> io::Result<T>) -> Result<T> {
+        write(self).map_err(io_error(&self.name))
+    }
+
+    /// Flushes everything and gives the file its name, in place of any file that had it.
+    pub fn commit(self) -> Result<()> {
+        let finish = || {
+            match self.writer.into_inner()? {
+                Stream::Gzip(encoder) => drop(encoder.finish()?),
+                mut stream => stream.flush()?,
+            }
+            self.rename.map_or(Ok(()), |(temporary, target)| Ok(temporary.persist(target)?))
+        };
+        finish().map_err(|source| Error::Io { file: self.name, source })
+    }
+
+    /// Replaces the first bytes that were written. Nothing may be written afterwards.
+    pub(super) fn overwrite_start(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.writer.flush()?;
+        let Stream::File(file) = self.writer.get_mut() else { return Err(io::ErrorKind::NotSeekable.into()) };
+        file.seek(SeekFrom::Start(0))?;
+        file.write_all(bytes)
+    }
+
+    fn new(name: String, stream: Stream, rename: Option<(TempPath, PathBuf)>) -> Self {
+        Self { name, writer: BufWriter::with_capacity(BUFFER_BYTES, stream), rename }
+    }
+}
+
+fn open(path: &Path) -> io::Result<(File, Option<(TempPath, PathBuf)>)> {
+    let existing = fs::metadata(path).ok();
+    if let Some(metadata) = &existing {
+        // Opening shows that it may be written. A device or a pipe cannot be replaced, so it is kept open.
+        let file = File::options().write(true).open(path)?;
+        if !metadata.is_file() {
+            return Ok((file, None));
+        }
+    }
+    // A symbolic link stays, and what it points to is replaced.
+    let target = if existing.is_some() { fs::canonicalize(path)? } else { path.to_owned() };
+    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let temporary = tempfile::Builder::new().prefix(".partita-").make_in(folder, |path| File::create_new(path))?;
+    if let Some(metadata) = existing {
+        temporary.as_file().set_permissions(metadata.permissions())?;
+    }
+    let (file, temporary) = temporary.into_parts();
+    Ok((file, Some((temporary, target))))
+}
+
+impl Write for Output {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer.write(bytes)
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.writer.write_all(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
+}
+
+impl Stream {
+    fn inner(&mut self) -> &mut dyn Write {
+        match self {
+            Self::Stdout(stdout) => stdout,
+            Self::File(file) => file,
+            Self::Gzip(encoder) => encoder,
+        }
+    }
+}
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.inner().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner().flush()
+    }
+}
