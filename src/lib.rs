@@ -1,6 +1,10 @@
 //! Sampling and counting in discrete graphical models, with a stated guarantee on every answer.
 
+pub mod chains;
+pub mod diagnostics;
+pub mod glauber;
 pub mod io;
+pub mod local_metropolis;
 pub mod model;
 pub mod search;
 

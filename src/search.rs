@@ -31,7 +31,7 @@ const DEFAULT_WORK: u64 = 100_000_000;
 /// # Ok::<(), Error>(())
 /// ```
 pub fn feasible_state(model: &Model, seed: Seed, control: &Control) -> Result<Vec<State>> {
-    let mut search = Search::new(model)?;
+    let mut search = Search::new(model, control)?;
     let budget = search.default_budget(control);
     search.find(seed.rng(0), budget, control)
 }
@@ -57,7 +57,9 @@ struct Decision {
 }
 
 impl<'m> Search<'m> {
-    pub fn new(model: &'m Model) -> Result<Self> {
+    pub fn new(model: &'m Model, control: &Control) -> Result<Self> {
+        let values: u64 = model.domains().iter().map(|&states| u64::from(states)).sum();
+        control.check_memory(10 * values, "the search for a feasible state")?;
         Ok(Self {
             model,
             support: Support::new(model).ok_or(Error::Infeasible)?,

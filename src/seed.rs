@@ -34,4 +34,8 @@ impl Seed {
         rng.fill_bytes(&mut key);
         Self(key)
     }
+
+    pub(crate) fn key(&self) -> &[u8; 32] {
+        &self.0
+    }
 }

@@ -19,8 +19,9 @@ pub(crate) enum Cells<'a> {
 pub(crate) enum Arrangement<'a> {
     /// One draw after another, each `width` cells long.
     Rows { width: usize },
-    /// Column `i` of draw `d` is cell `slots[i] * lanes + first_lane + d`.
-    Lanes { slots: &'a [u32], lanes: usize, first_lane: usize },
+    /// One draw of each chain from `first` on, all in one group. Chain `c` has variable `v` in cell
+    /// `cell_of[v] + c % group_size`.
+    Chains { cell_of: &'a [u32], group_size: usize, first: usize },
 }
 
 /// Consecutive draws, borrowed from the sampler in whatever order it stores them.
@@ -56,7 +57,7 @@ impl<'a> Batch<'a> {
     pub fn width(&self) -> usize {
         match self.arrangement {
             Arrangement::Rows { width } => width,
-            Arrangement::Lanes { slots, .. } => slots.len(),
+            Arrangement::Chains { cell_of, .. } => cell_of.len(),
         }
     }
 
@@ -98,11 +99,11 @@ impl<'a> Batch<'a> {
                     *state = cell.into();
                 }
             }
-            Arrangement::Lanes { slots, lanes, first_lane } => {
-                for (tile, tile_slots) in slots.chunks(TILE).enumerate() {
-                    for (row, lane) in rows.chunks_exact_mut(slots.len()).zip(first_lane + first..) {
-                        for (state, &slot) in row[tile * TILE..].iter_mut().zip(tile_slots) {
-                            *state = cells[slot as usize * lanes + lane].into();
+            Arrangement::Chains { cell_of, group_size, first: first_chain } => {
+                for (tile, tile_cells) in cell_of.chunks(TILE).enumerate() {
+                    for (row, lane) in rows.chunks_exact_mut(cell_of.len()).zip(first_chain % group_size + first..) {
+                        for (state, &cell) in row[tile * TILE..].iter_mut().zip(tile_cells) {
+                            *state = cells[cell as usize + lane].into();
                         }
                     }
                 }

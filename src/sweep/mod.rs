@@ -1,5 +1,34 @@
 //! The compiled layout and the vector kernels.
+//!
+//! A model is compiled to a [`Program`]: stages of blocks, each block writing 64 adjacent cells.
+//! The lanes of a block are either 64 sites of one chain or one site of 64 chains.
+//!
+//! Every update is defined as the inverse of an `f64` distribution function at a 53-bit uniform
+//! number. A vector kernel reads only that number's leading bits, and settles a lane only if
+//! neither the unread bits nor its own rounding could change the outcome. The few other lanes go
+//! to the scalar [`Rule`]. So kernels and instruction sets affect speed, and never a draw.
 
+mod assembler;
+mod cells;
 mod colouring;
+mod conditional;
+mod kernels;
+mod layout;
+mod noise;
+mod program;
+mod reduced;
+mod sites;
+mod slices;
 
+pub(crate) use assembler::{Assembler, Blanket, Operation};
+pub(crate) use cells::{Buffer, View};
 pub(crate) use colouring::colour_classes;
+pub(crate) use conditional::{Conditionals, Role, exp2};
+pub(crate) use layout::{LANES, Lanes, Layout, Placement, Section, Shape};
+pub use noise::Instructions;
+pub(crate) use noise::Noise;
+pub use program::KernelShares;
+pub(crate) use program::{Program, Rule, Team};
+pub(crate) use reduced::Reduced;
+pub(crate) use sites::{compile_sites, site_shape};
+pub(crate) use slices::Slices;

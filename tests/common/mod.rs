@@ -113,7 +113,8 @@ pub const EXCLUSION: [f64; 4] = [1.0, 1.0, 1.0, 0.0];
 pub fn random_model(seed: u64, hard: bool) -> Model {
     let mut rng = Seed::from(seed).rng(0);
     let mut builder = Model::builder();
-    let domains: Vec<usize> = (0..rng.random_range(1..=6)).map(|_| [1, 2, 2, 2, 2, 3, 4][rng.random_range(0..7)]).collect();
+    let domains: Vec<usize> =
+        (0..rng.random_range(1..=6)).map(|_| [1, 2, 2, 2, 2, 3, 4][rng.random_range(0..7)]).collect();
     for &states in &domains {
         builder.variable(states).unwrap();
     }

@@ -1,0 +1,112 @@
+//! Fetching a block's operands into vectors.
+#![allow(unsafe_code, reason = "bounds checks would double the cost of a gather")]
+
+use fearless_simd::{mask8x64, prelude::*, u8x64, u16x32, u32x16};
+
+use crate::State;
+use crate::sweep::LANES;
+use crate::sweep::program::{Block, Operand, Source, Task};
+
+/// The 64 lanes as 32-bit numbers.
+pub(super) type Quarters<S> = [u32x16<S>; 4];
+
+impl Task<'_> {
+    /// The operand's cell in each lane. Lanes beyond the block's items hold anything.
+    #[inline(always)]
+    pub(super) fn read<S: Simd>(&self, simd: S, block: &Block, operand: &Operand) -> u8x64<S> {
+        if operand.source == Source::Consecutive {
+            return self.window(simd, operand.at);
+        }
+        if let Source::Runs(count) = operand.source {
+            let runs = &self.program.runs[operand.at as usize..][..count.into()];
+            let mut merged = self.window(simd, runs[0].first);
+            for run in &runs[1..] {
+                merged = mask8x64::from_bitmask(simd, run.lanes).select(self.window(simd, run.first), merged);
+            }
+            return merged;
+        }
+        assert!(operand.source == Source::Scattered);
+        // Scalar loads: hardware gathers are slower than this on most processors.
+        let cells = self.program.per_lane[operand.at as usize].0.as_chunks::<16>().0;
+        let mut bytes = [[0; 16]; 4];
+        for (bytes, cells) in bytes.iter_mut().zip(cells).take(usize::from(block.len).div_ceil(16)) {
+            for (byte, &cell) in bytes.iter_mut().zip(cells) {
+                // SAFETY: the assembler checked each listed cell against this stage, and fills up with cell 0.
+                *byte = unsafe { self.reader.peek(cell as usize) };
+            }
+        }
+        u8x64::from_slice(simd, bytes.as_flattened())
+    }
+
+    #[inline(always)]
+    fn window<S: Simd>(&self, simd: S, first: u32) -> u8x64<S> {
+        // SAFETY: `first` is an operand's or a run's, whose window the assembler checked against this stage.
+        u8x64::load_array_ref(simd, unsafe { self.reader.window(first as usize) })
+    }
+
+    /// What [`read`](Self::read) gives in one lane.
+    pub(super) fn read_lane(&self, operand: &Operand, lane: usize) -> State {
+        let at = operand.at as usize;
+        self.reader.get(match operand.source {
+            Source::Constant => 0,
+            Source::Consecutive => at + lane,
+            Source::Scattered => self.program.per_lane[at].0[lane] as usize,
+            Source::Runs(count) => {
+                let runs = &self.program.runs[at..][..count.into()];
+                runs.iter().find(|run| run.lanes >> lane & 1 == 1).unwrap_or(&runs[0]).first as usize + lane
+            }
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn parameters<S: Simd>(&self, simd: S, operand: &Operand) -> Quarters<S> {
+        if !operand.varies {
+            return [u32x16::splat(simd, operand.parameter); 4];
+        }
+        let [a, b, c, d] = self.program.per_lane[operand.parameter as usize].0.as_chunks().0 else { unreachable!() };
+        [
+            u32x16::load_array_ref(simd, a),
+            u32x16::load_array_ref(simd, b),
+            u32x16::load_array_ref(simd, c),
+            u32x16::load_array_ref(simd, d),
+        ]
+    }
+
+    /// Sums the first constant of `operands` and the states times the strides that follow it, and
+    /// moves `operands` on to the next constant. No offset exceeds `last`, in any lane.
+    #[inline(always)]
+    pub(super) fn offsets<S: Simd>(
+        &self,
+        simd: S,
+        block: &Block,
+        operands: &mut &[Operand],
+        last: u32,
+        out: &mut [u32; LANES],
+    ) {
+        let mut sums = self.parameters(simd, operands.split_off_first().expect("a constant"));
+        while let [operand, rest @ ..] = *operands
+            && operand.source != Source::Constant
+        {
+            *operands = rest;
+            let (low, high) = self.read(simd, block, operand).widen();
+            let (states, strides) = (widen(low, high), self.parameters(simd, operand));
+            for quarter in 0..4 {
+                sums[quarter] += states[quarter] * strides[quarter];
+            }
+        }
+        for (sum, out) in sums.into_iter().zip(out.as_chunks_mut().0) {
+            sum.min(last).store_array(out);
+        }
+    }
+}
+
+#[inline(always)]
+fn widen<S: Simd>(low: u16x32<S>, high: u16x32<S>) -> Quarters<S> {
+    let ((a, b), (c, d)) = (low.widen(), high.widen());
+    [a, b, c, d]
+}
+
+#[inline(always)]
+pub(super) fn widen_pairs<S: Simd>(simd: S, pairs: &[u16; LANES]) -> Quarters<S> {
+    widen(u16x32::from_slice(simd, &pairs[..32]), u16x32::from_slice(simd, &pairs[32..]))
+}

@@ -1,0 +1,192 @@
+//! The kernels that compute conditionals in `f32`. Each returns the lanes that it is unsure of.
+#![allow(unsafe_code, reason = "bounds checks would double the cost of summing rows")]
+
+use fearless_simd::{f32x8, f32x16, mask32x16, prelude::*, u32x16};
+
+use super::lookup::store_bits;
+use super::operands::widen_pairs;
+use crate::sweep::LANES;
+use crate::sweep::program::{Block, Task};
+
+/// The states that one load of a row covers. It may run on into the next row.
+pub(in crate::sweep) const ROW_CHUNK: usize = 8;
+/// The width of the interval that sixteen leading bits leave for a uniform number.
+const STEP: f32 = 1.0 / 65536.0;
+/// Bounds the error in a probability from `exp2` and from the few roundings after it.
+const EXP_MARGIN: f32 = 3e-6;
+
+/// 2^x for |x| ≤ 100, with a relative error below 4e-6.
+#[inline(always)]
+fn exp2<S: Simd>(simd: S, x: f32x16<S>) -> f32x16<S> {
+    const ROUNDER: f32 = (3 << 22) as f32;
+    /// (ln 2)^k / k!, from k = 4 down.
+    const TAYLOR: [f32; 5] = [0.009_618_129, 0.055_504_11, 0.240_226_5, std::f32::consts::LN_2, 1.0];
+    let shifted = x + ROUNDER;
+    let fraction = x - (shifted - ROUNDER);
+    let mut mantissa = f32x16::splat(simd, 0.001_333_355_8);
+    for coefficient in TAYLOR {
+        mantissa = mantissa.mul_add(fraction, coefficient);
+    }
+    f32x16::from_bits(mantissa.to_bits() + (shifted.to_bits() << 23))
+}
+
+/// The ends of an interval that holds each lane's uniform number, widened by `margin`.
+#[inline(always)]
+fn bracket<S: Simd>(leading: u32x16<S>, margin: f32x16<S>) -> (f32x16<S>, f32x16<S>) {
+    let low = leading.cast_signed().to_float::<f32x16<S>>() * STEP;
+    (low - margin, low + (margin + STEP))
+}
+
+#[inline(always)]
+pub(super) fn logistic<S: Simd>(
+    simd: S,
+    task: &Task<'_>,
+    block: &Block,
+    margin: f32,
+    leading: &[u16; LANES],
+    out: &mut [u8; LANES],
+) -> u64 {
+    let (bias, links) = task.operands(block).split_first().expect("a bias");
+    let [a, b, c, d] = task.parameters(simd, bias);
+    let mut log_odds = [f32x16::from_bits(a), f32x16::from_bits(b), f32x16::from_bits(c), f32x16::from_bits(d)];
+    for link in links {
+        let ones = task.read(simd, block, link).simd_ne(0).to_bitmask();
+        let weights = task.parameters(simd, link);
+        for (quarter, sum) in log_odds.iter_mut().enumerate() {
+            let active = mask32x16::from_bitmask(simd, ones >> (16 * quarter));
+            *sum = active.select(*sum + f32x16::from_bits(weights[quarter]), *sum);
+        }
+    }
+    let (leading, margin) = (widen_pairs(simd, leading), f32x16::splat(simd, margin + EXP_MARGIN));
+    let (mut zeros, mut ones) = (0, 0);
+    for quarter in 0..4 {
+        // State 0 has chance 1 / total.
+        let total = exp2(simd, log_odds[quarter].max(-100.0).min(100.0)) + 1.0;
+        let (low, high) = bracket(leading[quarter], margin);
+        zeros |= (high * total).simd_lt(1.0).to_bitmask() << (16 * quarter);
+        ones |= (low * total).simd_gt(1.0).to_bitmask() << (16 * quarter);
+    }
+    store_bits(simd, ones, out);
+    !(zeros | ones)
+}
+
+#[derive(Default)]
+pub(super) struct RowScratch {
+    /// For each term, each lane's row.
+    offsets: Vec<[u32; LANES]>,
+    /// For each state, sixteen lanes' log weights, and then their running weights.
+    by_state: Vec<[f32; 16]>,
+}
+
+#[inline(always)]
+pub(super) fn rows<S: Simd>(
+    simd: S,
+    task: &Task<'_>,
+    block: &Block,
+    states: usize,
+    leading: &[u16; LANES],
+    scratch: &mut RowScratch,
+    out: &mut [u8; LANES],
+) -> u64 {
+    let rows = &task.program.rows[..];
+    let mut operands = task.operands(block);
+    if scratch.offsets.len() < operands.len() || scratch.by_state.len() < states {
+        scratch.offsets.resize(scratch.offsets.len().max(operands.len()), [0; LANES]);
+        scratch.by_state.resize(scratch.by_state.len().max(states.next_multiple_of(ROW_CHUNK)), [0.0; 16]);
+    }
+    let last = rows.len().checked_sub(states.next_multiple_of(ROW_CHUNK)).expect("rows are padded") as u32;
+    let mut terms = 0;
+    while !operands.is_empty() {
+        task.offsets(simd, block, &mut operands, last, &mut scratch.offsets[terms]);
+        terms += 1;
+    }
+    let leading = widen_pairs(simd, leading);
+    let (mut outcomes, mut unsure) = ([u32x16::splat(simd, 0); 4], 0);
+    for quarter in 0..task.live_lanes(block).div_ceil(16) {
+        let chunks = scratch.by_state.as_chunks_mut::<ROW_CHUNK>().0;
+        for (chunk, by_state) in chunks[..states.div_ceil(ROW_CHUNK)].iter_mut().enumerate() {
+            let mut by_lane = [f32x16::splat(simd, 0.0); 8];
+            for half in 0..2 {
+                let mut sums = [f32x8::splat(simd, 0.0); 8];
+                for offsets in &scratch.offsets[..terms] {
+                    for (sum, &offset) in sums.iter_mut().zip(&offsets.as_chunks::<8>().0[2 * quarter + half]) {
+                        let start = offset as usize + chunk * ROW_CHUNK;
+                        // SAFETY: `offsets` kept every offset at or below `last`, which leaves room for all chunks.
+                        *sum += f32x8::from_slice(simd, unsafe { rows.get_unchecked(start..start + ROW_CHUNK) });
+                    }
+                }
+                for pair in 0..4 {
+                    by_lane[4 * half + pair] = sums[2 * pair].combine(sums[2 * pair + 1]);
+                }
+            }
+            for (logs, out) in unshuffle(unshuffle(unshuffle(by_lane))).into_iter().zip(by_state) {
+                logs.store_array(out);
+            }
+        }
+        let (low, high) = select_states(simd, &mut scratch.by_state[..states], terms, leading[quarter]);
+        outcomes[quarter] = low;
+        unsure |= low.simd_ne(high).to_bitmask() << (16 * quarter);
+    }
+    let [a, b, c, d] = outcomes;
+    a.narrow(b).narrow(c.narrow(d)).store_array(out);
+    unsure
+}
+
+/// Moves the even elements of all vectors ahead of the odd ones. Three times, it transposes 16 × 8.
+#[inline(always)]
+fn unshuffle<S: Simd>(vectors: [f32x16<S>; 8]) -> [f32x16<S>; 8] {
+    let mut out = vectors;
+    for pair in 0..4 {
+        (out[pair], out[pair + 4]) = vectors[2 * pair].deinterleave(vectors[2 * pair + 1]);
+    }
+    out
+}
+
+/// The least and the greatest state that each lane's uniform number could select.
+#[inline(always)]
+fn select_states<S: Simd>(
+    simd: S,
+    by_state: &mut [[f32; 16]],
+    terms: usize,
+    leading: u32x16<S>,
+) -> (u32x16<S>, u32x16<S>) {
+    let mut top = f32x16::splat(simd, f32::MIN);
+    for logs in by_state.iter() {
+        top = top.max(f32x16::load_array_ref(simd, logs));
+    }
+    let mut total = f32x16::splat(simd, 0.0);
+    for logs in by_state.iter_mut() {
+        total += exp2(simd, (f32x16::load_array_ref(simd, logs) - top).max(-100.0));
+        total.store_array(logs);
+    }
+    // All terms are negative, so a log weight is off by at most `terms + 1` roundings of itself.
+    // Under the conditional, it lies on average at most log2(256) below the top.
+    let per_unit = (terms + 1) as f32 * f32::EPSILON / 2.0;
+    let margin = top.mul_add(-per_unit, 8.0 * per_unit + by_state.len() as f32 * f32::EPSILON + EXP_MARGIN);
+    let (low, high) = bracket(leading, margin);
+    let (low, high) = (low * total, high * total);
+    let (mut least, mut greatest) = (u32x16::splat(simd, 0), u32x16::splat(simd, 0));
+    for running in &by_state[..by_state.len() - 1] {
+        let running = f32x16::load_array_ref(simd, running);
+        least = running.simd_le(low).select(least + 1, least);
+        greatest = running.simd_le(high).select(greatest + 1, greatest);
+    }
+    (least, greatest)
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::{Level, dispatch};
+
+    use super::*;
+
+    #[test]
+    fn exp2_keeps_its_error_bound() {
+        for level in [Level::new(), Level::baseline()] {
+            for x in (-100_000..=100_000).map(|step| step as f32 * 0.000_999_9) {
+                let found = dispatch!(level, simd => exp2(simd, f32x16::splat(simd, x))[0]);
+                assert!((f64::from(found) / f64::from(x).exp2() - 1.0).abs() < 4e-6, "{x}");
+            }
+        }
+    }
+}

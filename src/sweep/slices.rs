@@ -1,0 +1,113 @@
+//! Tables as the kernels read them: fixed variables cut out, and weights as base-2 logarithms.
+
+use hashbrown::HashMap;
+
+use super::Reduced;
+use crate::model::{Table, TableId};
+use crate::{Control, Error, Result, State};
+
+/// The longest clause or parity that is written out as a table.
+const EXPANDED_ARITY: usize = 6;
+/// The largest table worth copying, once for each of its variables, for faster reading.
+const COPIED_ENTRIES: usize = 1 << 22;
+/// The leading zeros, which pad a block's shorter sums.
+const NULL_ROW: usize = 256;
+
+/// Rows of log weights, each shifted so that its largest entry is 0 and each stored once.
+pub(crate) struct Slices {
+    pub values: Vec<f64>,
+    /// Numbers each way of cutting and ordering a table.
+    cuts: HashMap<Vec<u32>, u32>,
+    known: HashMap<(TableId, u32), u32>,
+    rows: HashMap<u64, u32>,
+    cut: Vec<u32>,
+}
+
+impl Default for Slices {
+    fn default() -> Self {
+        let (cuts, known, rows) = Default::default();
+        Self { values: vec![0.0; NULL_ROW], cuts, known, rows, cut: Vec::new() }
+    }
+}
+
+impl Slices {
+    /// Whether a factor is small enough to be stored here.
+    #[inline]
+    pub fn fits(reduced: &Reduced<'_>, factor: u32) -> bool {
+        let factor = reduced.model.factor(factor as usize);
+        match factor.table {
+            Table::Dense(weights) => weights.len() <= COPIED_ENTRIES,
+            _ => factor.scope.len() <= EXPANDED_ARITY,
+        }
+    }
+
+    /// Where a factor's table starts. It runs over the free variables in scope order, the last
+    /// fastest, and is one row; or, given a variable to put `last`, has rows over that variable.
+    pub fn table(&mut self, reduced: &Reduced<'_>, factor: u32, last: Option<u32>) -> u32 {
+        self.cut.clear();
+        self.cut.extend(reduced.model.scope(factor as usize).iter().flat_map(|&variable| {
+            let role = reduced.fixed(variable).map_or(u32::MAX - u32::from(last == Some(variable)), u32::from);
+            [reduced.states(variable) as u32, role]
+        }));
+        let next = self.cuts.len() as u32;
+        let cut = *self.cuts.entry_ref(&self.cut[..]).or_insert(next);
+        *self.known.entry((reduced.model.table_id(factor as usize), cut)).or_insert_with(|| {
+            let start = self.values.len();
+            append_logs(reduced, factor, last, &mut self.values);
+            let row = last.map_or(self.values.len() - start, |variable| reduced.states(variable));
+            self.values[start..].chunks_mut(row).for_each(normalise);
+            start as u32
+        })
+    }
+
+    /// Where a row equal to `row`, once normalised, starts.
+    pub fn row(&mut self, row: &mut [f64]) -> u32 {
+        use std::hash::BuildHasher;
+        normalise(row);
+        let hash = self.rows.hasher().hash_one(bytemuck::cast_slice::<f64, u64>(row));
+        match self.rows.get(&hash) {
+            Some(&start) if self.values[start as usize..].starts_with(row) => start,
+            _ => {
+                let start = self.values.len() as u32;
+                self.values.extend_from_slice(row);
+                self.rows.insert(hash, start);
+                start
+            }
+        }
+    }
+
+    /// Refuses to go on once the rows, with their `f32` copy, outgrow the limit or their offsets.
+    pub fn check_size(&self, control: &Control) -> Result<()> {
+        control.check_memory(12 * self.values.len() as u64, "compiling the model's tables")?;
+        if self.values.len() > 1 << 31 {
+            let cause = "the model's distinct tables have too many entries to compile".to_owned();
+            return Err(Error::Unsupported { method: "sampling by Markov chain", cause });
+        }
+        Ok(())
+    }
+}
+
+/// Appends a factor's log weights, in the order of [`Slices::table`].
+pub(super) fn append_logs(reduced: &Reduced<'_>, index: u32, last: Option<u32>, logs: &mut Vec<f64>) {
+    let factor = reduced.model.factor(index as usize);
+    let mut tuple: Vec<State> = factor.scope.iter().map(|&variable| reduced.fixed(variable).unwrap_or(0)).collect();
+    let mut fastest_first: Vec<usize> =
+        (0..tuple.len()).rev().filter(|&at| reduced.is_free(factor.scope[at])).collect();
+    fastest_first.sort_by_key(|&at| Some(factor.scope[at]) != last);
+    'tuples: loop {
+        logs.push(libm::log2(factor.weight_with(|at| tuple[at])));
+        for &at in &fastest_first {
+            tuple[at] += 1;
+            if usize::from(tuple[at]) < factor.states_at(at) {
+                continue 'tuples;
+            }
+            tuple[at] = 0;
+        }
+        return;
+    }
+}
+
+fn normalise(row: &mut [f64]) {
+    let top = row.iter().copied().fold(f64::MIN, f64::max);
+    row.iter_mut().for_each(|log| *log -= top);
+}
