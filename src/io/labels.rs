@@ -97,4 +97,18 @@ impl Labels {
             ModelError::UnknownState { variable, name, known: known.join(", ") }
         })
     }
+
+    /// Checks that no variable is observed in two states, and names the one that is.
+    pub fn check_consistent(&self, observations: impl IntoIterator<Item = (usize, usize)>) -> Result<(), ModelError> {
+        let mut sorted: Vec<_> = observations.into_iter().collect();
+        sorted.sort_unstable();
+        match sorted.windows(2).find(|two| two[0].0 == two[1].0 && two[0].1 != two[1].1) {
+            Some(&[(variable, first), (_, second)]) => Err(ModelError::ConflictingEvidence {
+                variable: self.variable(variable).into_owned(),
+                first: self.state(variable, first).into_owned(),
+                second: self.state(variable, second).into_owned(),
+            }),
+            _ => Ok(()),
+        }
+    }
 }

@@ -1,0 +1,170 @@
+//! `partita info`: what a model is, and what can be done with it.
+
+use std::io::{self, Write};
+
+use partita::io::{Output, lattice_shape};
+use partita::model::Table;
+use partita::{Model, Result};
+use petgraph::unionfind::UnionFind;
+
+use crate::answer::line;
+use crate::args::Common;
+use crate::json::Object;
+use crate::methods::{Engine, METHODS, Method, Task};
+use crate::session::Session;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(serde::Serialize)]
+struct Size {
+    variables: usize,
+    most_states: usize,
+    factors: usize,
+    hard_factors: usize,
+    clauses: usize,
+    parities: usize,
+    distinct_tables: usize,
+    largest_arity: usize,
+    /// The most factors that join one variable to others.
+    largest_degree: u32,
+    components: usize,
+    largest_component: usize,
+    observed: usize,
+    shown: usize,
+    lattice: Option<(usize, usize)>,
+}
+
+struct Report {
+    size: Size,
+    /// Each method, with the reason why it does not apply.
+    methods: Vec<(&'static Method, Option<String>)>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let session = &Session::open(&args.common)?;
+    let model = session.model_of(0)?;
+    let named = METHODS.iter().filter(|method| !matches!(method.engine, Engine::Auto));
+    let report =
+        Report { size: Size::of(&model), methods: named.map(|method| (method, obstacle(method, &model))).collect() };
+    session.progress.clear();
+    let mut out = Output::create("-")?;
+    out.write_with(|out| match session.json {
+        true => Object::line(out, |object| report.json(object, session)),
+        false => report.text(out, session),
+    })?;
+    out.commit()
+}
+
+fn obstacle(method: &Method, model: &Model) -> Option<String> {
+    match method.engine {
+        Engine::Auto => None,
+        Engine::Chains(_) => model.projection().map(|_| "it cannot honour a projection".to_owned()),
+    }
+}
+
+impl Size {
+    fn of(model: &Model) -> Self {
+        let variables = model.variable_count();
+        let (mut sets, mut degrees) = (UnionFind::<u32>::new(variables), vec![0u32; variables]);
+        for scope in (0..model.factor_count()).map(|factor| model.scope(factor)).filter(|scope| scope.len() > 1) {
+            for &variable in scope {
+                sets.union(scope[0], variable);
+                degrees[variable as usize] += 1;
+            }
+        }
+        let mut members = vec![0; variables];
+        sets.into_labeling().into_iter().for_each(|root| members[root as usize] += 1);
+        Self {
+            variables,
+            most_states: model.domains().iter().copied().max().unwrap_or(0).into(),
+            factors: model.factor_count(),
+            hard_factors: (0..model.factor_count()).filter(|&factor| model.is_hard(factor)).count(),
+            clauses: model.factors().filter(|factor| matches!(factor.table, Table::Clause(_))).count(),
+            parities: model.factors().filter(|factor| matches!(factor.table, Table::Parity { .. })).count(),
+            distinct_tables: model.table_count(),
+            largest_arity: model.factors().map(|factor| factor.scope.len()).max().unwrap_or(0),
+            largest_degree: degrees.into_iter().max().unwrap_or(0),
+            components: members.iter().filter(|&&count| count > 0).count(),
+            largest_component: members.into_iter().max().unwrap_or(0),
+            observed: model.evidence().len(),
+            shown: model.shown().len(),
+            lattice: lattice_shape(model),
+        }
+    }
+}
+
+impl Report {
+    fn applicable(&self, task: Task) -> Vec<&'static str> {
+        let fit = self.methods.iter().filter(|(method, obstacle)| method.performs(task) && obstacle.is_none());
+        fit.map(|(method, _)| method.name).collect()
+    }
+
+    fn obstacles(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.methods.iter().filter_map(|(method, obstacle)| Some((method.name, obstacle.as_deref()?)))
+    }
+
+    fn json(&self, object: &mut Object<'_>, session: &Session) -> io::Result<()> {
+        object.field("format", session.format.name())?;
+        object.field("cases", session.cases.len())?;
+        object.field("size", &self.size)?;
+        object.nested("methods", |object| {
+            Task::ALL.iter().try_for_each(|&(task, name)| object.field(name, self.applicable(task)))
+        })?;
+        object.nested("obstacles", |object| {
+            self.obstacles().try_for_each(|(name, obstacle)| object.field(name, obstacle))
+        })?;
+        object.field("seed", session.seed)?;
+        object.field("seconds", session.started.elapsed().as_secs_f64())
+    }
+
+    fn text(&self, out: &mut dyn Write, session: &Session) -> io::Result<()> {
+        let size = &self.size;
+        line(out, "model", session.format)?;
+        line(out, "variables", format_args!("{}, with at most {} states", size.variables, size.most_states))?;
+        let kinds = [(size.hard_factors, "with zeros"), (size.clauses, "clauses"), (size.parities, "parities")];
+        let kinds: String =
+            kinds.iter().filter(|(count, _)| *count > 0).map(|(count, kind)| format!(", {count} {kind}")).collect();
+        line(out, "factors", format_args!("{}{kinds}; {} distinct tables", size.factors, size.distinct_tables))?;
+        line(
+            out,
+            "graph",
+            format_args!("arity at most {}, degree at most {}", size.largest_arity, size.largest_degree),
+        )?;
+        if let Some((rows, columns)) = size.lattice {
+            line(out, "lattice", format_args!("{rows}x{columns}"))?;
+        }
+        line(
+            out,
+            "components",
+            format_args!("{}, the largest with {} variables", size.components, size.largest_component),
+        )?;
+        if size.shown < size.variables {
+            line(out, "projection", format_args!("{} variables shown", size.shown))?;
+        }
+        if session.has_many_cases() {
+            line(
+                out,
+                "evidence",
+                format_args!("{} cases; the first observes {} variables", session.cases.len(), size.observed),
+            )?;
+        } else if size.observed > 0 {
+            line(out, "evidence", format_args!("{} variables observed", size.observed))?;
+        }
+        writeln!(out)?;
+        for (task, name) in Task::ALL {
+            let methods = self.applicable(task);
+            line(out, name, if methods.is_empty() { "no method applies".to_owned() } else { methods.join(", ") })?;
+        }
+        let mut obstacles: Vec<_> = self.obstacles().collect();
+        obstacles.sort_by_key(|&(_, obstacle)| obstacle);
+        for group in obstacles.chunk_by(|a, b| a.1 == b.1) {
+            let names: Vec<_> = group.iter().map(|&(name, _)| name).collect();
+            line(out, "ruled out", format_args!("{}: {}", names.join(", "), group[0].1))?;
+        }
+        Ok(())
+    }
+}

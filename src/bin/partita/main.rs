@@ -1,0 +1,83 @@
+//! The `partita` command.
+
+mod answer;
+mod args;
+mod convert;
+mod drawing;
+mod generate;
+mod info;
+mod json;
+mod marginals;
+mod methods;
+mod mixing;
+mod printer;
+mod progress;
+mod sample;
+mod session;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use partita::{Error, Stop};
+
+use session::tell;
+
+/// Sampling and counting in discrete graphical models, with a stated guarantee on every answer.
+#[derive(Parser)]
+#[command(name = "partita", version, after_help = "Exit status: 0 an answer, 1 bad input, 2 bad usage, 3 no answer.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Describe a model: its size, the cost of exact inference, and the methods that apply
+    Info(info::Args),
+    /// Draw states from a model
+    Sample(sample::Args),
+    /// Compute the marginal distribution of every variable
+    Marginals(marginals::Args),
+    /// Write an Ising, Potts, hardcore or colouring model
+    Generate(generate::Args),
+    /// Write any model in the UAI format
+    Convert(convert::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Info(args) => info::run(&args),
+        Command::Sample(args) => sample::run(&args),
+        Command::Marginals(args) => marginals::run(&args),
+        Command::Generate(args) => generate::run(&args),
+        Command::Convert(args) => convert::run(&args),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader has all that it wanted, as after `| head`.
+        Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(error) => {
+            tell(format_args!("error: {}", advice(&error)));
+            ExitCode::from(match error {
+                Error::Model(_) | Error::Parse { .. } | Error::Io { .. } => 1,
+                Error::InvalidOption { .. } => 2,
+                _ => 3,
+            })
+        }
+    }
+}
+
+/// The error in the command line's terms, with what to try.
+fn advice(error: &Error) -> String {
+    let is_flag = |name: &str| {
+        let commands = Cli::command();
+        commands.get_subcommands().flat_map(clap::Command::get_arguments).any(|arg| arg.get_long() == Some(name))
+    };
+    match error {
+        Error::InvalidOption { option, cause } if is_flag(option) => format!("--{option}: {cause}"),
+        Error::Stopped { stop: Stop::TimeLimit, .. } => format!("{error}; raise --time-limit or try another --method"),
+        Error::MemoryLimit { .. } => format!("{error}; raise --memory-limit or try another --method"),
+        _ => error.to_string(),
+    }
+}

@@ -1,0 +1,90 @@
+//! What is reported about a run of a sampler: its draws, and whether its chains have mixed.
+
+use std::io::{self, Write};
+
+use partita::chains::{ChainOptions, KernelShares};
+use partita::diagnostics::{Diagnostics, LEAST_ESS, R_HAT_LIMIT, Verdict};
+
+use crate::answer::line;
+use crate::json::{Number, Object};
+use crate::session::Session;
+
+#[derive(Clone, Copy)]
+pub struct Sampling {
+    pub draws: u64,
+    /// The distance from the model's law, where that is the guarantee.
+    pub total_variation: Option<f64>,
+    pub chains: Option<(ChainOptions, KernelShares)>,
+    /// Absent where the draws were too few to be worth counting.
+    pub diagnostics: Option<Diagnostics>,
+}
+
+impl Sampling {
+    pub fn json(&self, object: &mut Object<'_>, session: &Session) -> io::Result<()> {
+        object.field("samples", self.draws)?;
+        object.optional("total_variation", self.total_variation)?;
+        let Some((options, kernels)) = self.chains else { return Ok(()) };
+        object.field("chains", options.chains)?;
+        object.field("burn_in", options.burn_in)?;
+        object.field("thin", options.thin)?;
+        object.nested("kernels", |object| kernels.used().try_for_each(|(name, steps)| object.field(name, steps)))?;
+        object.nested("diagnostics", |object| {
+            object.field("verdict", self.verdict().name())?;
+            object.field("message", self.judgement(session))?;
+            object
+                .optional("constant_variables", self.diagnostics.map(|diagnostics| diagnostics.constant_variables))?;
+            let Some(mixing) = self.diagnostics.and_then(|diagnostics| diagnostics.mixing) else { return Ok(()) };
+            object.field("r_hat", Number(mixing.r_hat))?;
+            object.field("worst_variable", mixing.worst_variable)?;
+            object.field("unmixed_variables", mixing.unmixed_variables)?;
+            object.field("ess", Number(mixing.ess))?;
+            object.field("autocorrelation_time", Number(mixing.autocorrelation_time))
+        })
+    }
+
+    pub fn text(&self, out: &mut dyn Write, session: &Session) -> io::Result<()> {
+        line(out, "draws", self.draws)?;
+        if let Some(distance) = self.total_variation {
+            line(out, "distance", format_args!("at most {distance} in total variation"))?;
+        }
+        let Some((ChainOptions { chains, burn_in, thin, .. }, kernels)) = self.chains else { return Ok(()) };
+        line(out, "chains", format_args!("{chains}, with burn-in {burn_in} and thinning {thin}"))?;
+        let steps: u64 = kernels.used().map(|(_, steps)| steps).sum();
+        let shares: Vec<_> =
+            kernels.used().map(|(name, part)| format!("{name} {:.0}%", 100.0 * part as f64 / steps as f64)).collect();
+        line(out, "kernels", if shares.is_empty() { "none".to_owned() } else { shares.join(", ") })?;
+        line(out, "mixing", self.judgement(session).trim_start_matches("mixing is "))
+    }
+
+    /// Why these draws may not stand for the model, if there is a reason to think so.
+    pub fn doubt(&self, session: &Session) -> Option<String> {
+        (self.chains.is_some() && self.verdict() != Verdict::LooksMixed).then(|| self.judgement(session))
+    }
+
+    fn verdict(&self) -> Verdict {
+        self.diagnostics.map_or(Verdict::Unknown, |diagnostics| diagnostics.verdict)
+    }
+
+    fn judgement(&self, session: &Session) -> String {
+        let Some(diagnostics) = self.diagnostics else {
+            return "mixing is unknown: there were too few draws to tell, or too little memory to count them"
+                .to_owned();
+        };
+        let sentence = match (diagnostics.verdict, diagnostics.mixing) {
+            (Verdict::NotMixed, Some(mixing)) => format!(
+                "the chains have NOT mixed, or are too short to show it: split R-hat is above {R_HAT_LIMIT} on {} \
+                 variables (worst {:.3}, on {}), and the least ESS is {:.0} (wanted {LEAST_ESS}); raise -n, \
+                 --burn-in or --thin, or try another --method",
+                mixing.unmixed_variables,
+                mixing.r_hat,
+                session.labels.variable(mixing.worst_variable),
+                mixing.ess
+            ),
+            _ => diagnostics.to_string(),
+        };
+        match diagnostics.constant_variables {
+            0 => sentence,
+            constant => format!("{sentence}; {constant} unobserved variables never changed"),
+        }
+    }
+}

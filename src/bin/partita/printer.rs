@@ -1,0 +1,272 @@
+//! Delivers the result of each case to standard output and to the file of `-o`.
+
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+use std::time::Instant;
+
+use partita::io::{Output, csv_field};
+use partita::{Error, Result};
+
+use crate::answer::{Answer, Body, Filed};
+use crate::args::{extension, is_standard_stream, misuse};
+use crate::json::Object;
+use crate::session::{Session, tell};
+
+/// What text for people holds, and where it goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Text {
+    /// Everything, on standard output.
+    Whole,
+    /// The results go to a file, so standard output only sums them up.
+    BesideFile,
+    /// The results fill standard output, so the summary goes to standard error.
+    BesideStream,
+}
+
+pub struct Printer<'s> {
+    session: &'s Session,
+    stdout: Output,
+    text: Text,
+    /// JSON fields that every result repeats, as text.
+    shared: Vec<(&'static str, Vec<u8>)>,
+    latest: Instant,
+    answered: usize,
+    impossible: usize,
+    /// Why the first possible case without an answer has none.
+    failure: Option<Error>,
+}
+
+impl<'s> Printer<'s> {
+    pub fn new(session: &'s Session, text: Text) -> Result<Self> {
+        let (stdout, shared, latest) = (Output::create("-")?, Vec::new(), session.started);
+        Ok(Self { session, stdout, text, shared, latest, answered: 0, impossible: 0, failure: None })
+    }
+
+    /// Puts the names of the shown variables in the JSON, and of their states, unless indices name them.
+    pub fn with_names(mut self) -> Self {
+        let Session { model, labels, json, .. } = self.session;
+        let states =
+            |variable| (0..model.states(variable)).map(|state| labels.state(variable, state)).collect::<Vec<_>>();
+        let last = model.shown().enumerate().last().filter(|_| *json);
+        let Some((column, variable)) = last else { return self };
+        if model.has_names() || model.projection().is_some() || labels.variable(variable) != column.to_string() {
+            let names: Vec<_> = model.shown().map(|variable| labels.variable(variable)).collect();
+            self.shared.push(("variables", serde_json::to_vec(&names).expect("strings are JSON")));
+        }
+        if model.has_names() {
+            let names: Vec<_> = model.shown().map(states).collect();
+            self.shared.push(("states", serde_json::to_vec(&names).expect("strings are JSON")));
+        }
+        self
+    }
+
+    /// Among many cases, one that has no answer is flagged and the rest go on.
+    pub fn print<B: Body>(&mut self, case: usize, result: Result<Answer<B>>) -> Result<()> {
+        let session = self.session;
+        let seconds = std::mem::replace(&mut self.latest, Instant::now()).elapsed().as_secs_f64();
+        let answer = match result {
+            Ok(answer) => answer,
+            Err(error) if session.has_many_cases() && concerns_one_case(&error) => return self.flag(case, error),
+            Err(error) => return Err(error),
+        };
+        self.answered += 1;
+        if session.json {
+            let shared = std::mem::take(&mut self.shared);
+            self.say_json(case, |object| {
+                answer.json(object, session, seconds)?;
+                shared.iter().try_for_each(|(name, json)| object.prepared(name, json))
+            })?;
+            self.shared = shared;
+        } else if self.text == Text::Whole || !session.has_many_cases() {
+            let whole = self.text == Text::Whole;
+            self.say(|out| {
+                if whole { heading(out, session, case).and_then(|()| answer.body.text(out, session)) } else { Ok(()) }
+            })?;
+            self.say_summary(|out| answer.summary(out, session, seconds))?;
+        }
+        let place =
+            || if session.has_many_cases() { format!("line {}: ", session.cases[case].line) } else { String::new() };
+        let was_summed_up = !session.json && (self.text == Text::Whole || !session.has_many_cases());
+        if let Some(doubt) = answer.sampling.and_then(|sampling| sampling.doubt(session)).filter(|_| !was_summed_up) {
+            tell(format_args!("warning: {}{doubt}", place()));
+        }
+        Ok(())
+    }
+
+    pub fn has_answered(&self) -> bool {
+        self.answered > 0
+    }
+
+    /// Fails if a possible case went unanswered, or if no case was possible.
+    pub fn finish(mut self) -> Result<()> {
+        let (session, answered, impossible) = (self.session, self.answered, self.impossible);
+        if session.has_many_cases() && !session.json && self.text != Text::Whole {
+            let seconds = session.started.elapsed().as_secs_f64();
+            let cases = session.cases.len();
+            self.say_summary(|out| {
+                writeln!(out, "answered {answered} of {cases} cases in {seconds:.3} s, with seed {}", session.seed)
+            })?;
+        }
+        self.say(Output::flush)?;
+        if impossible > 0 {
+            tell(format_args!("warning: the evidence of {impossible} of {} cases is impossible", session.cases.len()));
+        }
+        self.failure.or((answered == 0).then_some(Error::Infeasible)).map_or(Ok(()), Err)
+    }
+
+    fn flag(&mut self, case: usize, error: Error) -> Result<()> {
+        let (session, impossible) = (self.session, matches!(error, Error::Infeasible));
+        if session.json {
+            self.say_json(case, |object| {
+                object.field("error", error.to_string())?;
+                object.field("impossible", impossible)
+            })?;
+        } else if self.text == Text::Whole {
+            self.say(|out| heading(out, session, case).and_then(|()| writeln!(out, "no answer: {error}")))?;
+        } else {
+            session.progress.clear();
+            tell(format_args!("warning: line {}: {error}", session.cases[case].line));
+        }
+        if impossible {
+            self.impossible += 1;
+        } else {
+            self.failure.get_or_insert(error);
+        }
+        Ok(())
+    }
+
+    fn say_json(&mut self, case: usize, fill: impl FnOnce(&mut Object<'_>) -> io::Result<()>) -> Result<()> {
+        let session = self.session;
+        self.say(|out| {
+            Object::line(out, |object| {
+                if session.has_many_cases() {
+                    object.field("case", case)?;
+                    object.field("line", session.cases[case].line)?;
+                }
+                fill(object)
+            })
+        })
+    }
+
+    fn say_summary(&mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        if self.text != Text::BesideStream {
+            return self.say(|out| write(out));
+        }
+        self.session.progress.clear();
+        // A closed standard error is no reason to fail.
+        let _ = write(&mut io::stderr());
+        Ok(())
+    }
+
+    fn say(&mut self, write: impl FnOnce(&mut Output) -> io::Result<()>) -> Result<()> {
+        let is_watched = self.session.progress.make_way();
+        match self.stdout.write_with(|out| write(out).and_then(|()| if is_watched { out.flush() } else { Ok(()) })) {
+            // The file is still wanted when the reader of standard output has gone.
+            Err(Error::Io { source, .. })
+                if source.kind() == ErrorKind::BrokenPipe && self.text == Text::BesideFile =>
+            {
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+fn concerns_one_case(error: &Error) -> bool {
+    matches!(error, Error::Infeasible | Error::Unsupported { .. } | Error::MemoryLimit { .. })
+}
+
+fn heading(out: &mut Output, session: &Session, case: usize) -> io::Result<()> {
+    if session.has_many_cases() {
+        writeln!(out, "{}case {case} (line {})", if case == 0 { "" } else { "\n" }, session.cases[case].line)?;
+    }
+    Ok(())
+}
+
+/// Prints the results that `solve` hands over in the order of their cases, and files them under `path`.
+pub fn deliver<B: Filed>(
+    session: &Session,
+    path: Option<&Path>,
+    solve: impl FnOnce(&mut dyn FnMut(usize, Result<Answer<B>>) -> Result<()>) -> Result<()>,
+) -> Result<()> {
+    let text = text_beside(path, session)?;
+    let mut file = path.map(|path| ResultFile::create::<B>(path, session)).transpose()?;
+    let mut printer = Printer::new(session, text)?;
+    if B::TASK != "PR" {
+        printer = printer.with_names();
+    }
+    session.catch_interrupts();
+    solve(&mut |case, result| {
+        if let Some(file) = &mut file {
+            file.add(session, case, &result)?;
+        }
+        if session.has_many_cases() {
+            session.control.report("cases", case as u64 + 1, Some(session.cases.len() as u64));
+        }
+        printer.print(case, result)
+    })?;
+    file.map_or(Ok(()), |file| file.output.commit())?;
+    printer.finish()
+}
+
+pub fn text_beside(path: Option<&Path>, session: &Session) -> Result<Text> {
+    match path.map(is_standard_stream) {
+        None => Ok(Text::Whole),
+        Some(false) => Ok(Text::BesideFile),
+        Some(true) if session.json => Err(misuse("output", "standard output is taken by --json")),
+        Some(true) => Ok(Text::BesideStream),
+    }
+}
+
+struct ResultFile {
+    output: Output,
+    layout: Layout,
+}
+
+enum Layout {
+    Uai,
+    OneCase,
+    RowPerCase { columns: usize },
+}
+
+impl ResultFile {
+    fn create<B: Filed>(path: &Path, session: &Session) -> Result<Self> {
+        let is_table = is_standard_stream(path) || extension(path) == "csv";
+        if !is_table && !extension(path).eq_ignore_ascii_case(B::TASK) {
+            return Err(misuse("output", format!("name the file .csv or .{}", B::TASK)));
+        }
+        if !is_table && session.has_many_cases() {
+            return Err(misuse("output", format!("a .{} file holds one case, so name the file .csv", B::TASK)));
+        }
+        let mut output = Output::create(path)?;
+        let layout = if session.has_many_cases() {
+            let columns = B::columns(session);
+            let header: String = columns.iter().map(|name| format!(",{}", csv_field(name))).collect();
+            output.write_with(|out| writeln!(out, "line,guarantee{header}"))?;
+            Layout::RowPerCase { columns: columns.len() }
+        } else if is_table {
+            Layout::OneCase
+        } else {
+            Layout::Uai
+        };
+        Ok(Self { output, layout })
+    }
+
+    fn add<B: Filed>(&mut self, session: &Session, case: usize, result: &Result<Answer<B>>) -> Result<()> {
+        let line = session.cases[case].line;
+        self.output.write_with(|out| match (&self.layout, result) {
+            (Layout::Uai, Ok(answer)) => answer.body.uai(out),
+            (Layout::OneCase, Ok(answer)) => answer.body.table(out, session),
+            (Layout::RowPerCase { .. }, Ok(answer)) => {
+                write!(out, "{line},{}", answer.guarantee)?;
+                answer.body.cells(out, session)?;
+                out.write_all(b"\n")
+            }
+            (&Layout::RowPerCase { columns }, Err(error)) if concerns_one_case(error) => {
+                let flag = if matches!(error, Error::Infeasible) { "impossible" } else { "unanswered" };
+                writeln!(out, "{line},{flag}{}", ",".repeat(columns))
+            }
+            (_, Err(_)) => Ok(()),
+        })
+    }
+}

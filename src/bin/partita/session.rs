@@ -1,0 +1,129 @@
+//! What every question starts from: the model, its cases of evidence, a seed and the limits.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::time::Instant;
+
+use partita::io::{self, Case, Labels, ModelFile, ReadOptions, Source};
+use partita::model::ModelError;
+use partita::{Cancel, Control, Error, Model, Result, Seed};
+
+use crate::args::{Common, ModelArgs, is_standard_stream, misuse};
+use crate::progress::ProgressDisplay;
+
+/// The status of a process that an interrupt ended.
+const INTERRUPTED: i32 = 130;
+
+pub struct Session {
+    /// The model, with the observations of `--given`.
+    pub model: Model,
+    pub labels: Labels,
+    pub format: io::Format,
+    /// At least one; without an evidence file, it observes nothing.
+    pub cases: Vec<Case>,
+    pub seed: u64,
+    pub json: bool,
+    pub control: Control,
+    pub progress: ProgressDisplay,
+    pub started: Instant,
+    cancel: Cancel,
+}
+
+impl Session {
+    pub fn open(args: &Common) -> Result<Self> {
+        let (started, cancel, progress) = (Instant::now(), Cancel::default(), ProgressDisplay::new());
+        let mut control = progress.attach(Control::default().with_cancel(cancel.clone()));
+        if let Some(limit) = args.time_limit {
+            control = control.with_time_limit(limit);
+        }
+        if let Some(limit) = args.memory_limit {
+            control = control.with_memory_limit(limit);
+        }
+        if let Some(threads) = args.threads {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).use_current_thread();
+            pool.build_global().map_err(|error| misuse("threads", error.to_string()))?;
+        }
+        if is_standard_stream(&args.input.model) && args.evidence.as_deref().is_some_and(is_standard_stream) {
+            return Err(misuse("evidence", "the model is already being read from standard input"));
+        }
+
+        let ModelFile { mut model, labels, format, .. } = read_model(&args.input, &control)?;
+        progress.clear();
+        if args.no_projection {
+            model = model.projected(0..model.variable_count())?;
+        }
+        let given = args.given.iter().map(|text| observation(text, &labels)).collect::<Result<Vec<_>, _>>()?;
+        labels.check_consistent(given.iter().copied())?;
+        let cases = read_cases(args, &given, &labels)?;
+        let model = model.given(given)?;
+        let seed = args.seed.map_or_else(fresh_seed, Ok)?;
+        Ok(Self { model, labels, format, cases, seed, json: args.json, control, progress, started, cancel })
+    }
+
+    /// From now on, Ctrl-C stops the run as a limit does. A second one ends the program at once.
+    pub fn catch_interrupts(&self) {
+        let cancel = self.cancel.clone();
+        // Where no handler can be set, Ctrl-C keeps its usual effect.
+        let _ = ctrlc::set_handler(move || {
+            if cancel.is_cancelled() {
+                std::process::exit(INTERRUPTED);
+            }
+            cancel.cancel();
+        });
+    }
+
+    pub fn has_many_cases(&self) -> bool {
+        self.cases.len() > 1
+    }
+
+    /// The model under the evidence of one case.
+    pub fn model_of(&self, case: usize) -> Result<Model> {
+        Ok(self.model.given(self.cases[case].observations.iter().copied())?)
+    }
+
+    /// A single case takes the seed itself, so that the library gives the same answer.
+    pub fn seed_of(&self, case: usize) -> Seed {
+        let seed = Seed::from(self.seed);
+        if self.has_many_cases() { seed.child(case as u64) } else { seed }
+    }
+}
+
+/// Writes a line to standard error, which may be closed.
+pub fn tell(message: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{message}");
+}
+
+pub fn read_model(args: &ModelArgs, control: &Control) -> Result<ModelFile> {
+    let options = ReadOptions { format: args.format, beta: args.beta, vartype: args.vartype, control: control.clone() };
+    let file = io::read_model_from(Source::open(&args.model)?, &options)?;
+    file.warnings.iter().for_each(|warning| tell(format_args!("warning: {}: {warning}", args.model.display())));
+    Ok(file)
+}
+
+/// It has 53 bits, since many readers of JSON hold numbers as doubles.
+pub fn fresh_seed() -> Result<u64> {
+    let failed = |error| misuse("seed", format!("the system gave no randomness ({error}), so give a seed"));
+    Ok(getrandom::u64().map_err(failed)? >> 11)
+}
+
+fn read_cases(args: &Common, given: &[(usize, usize)], labels: &Labels) -> Result<Vec<Case>> {
+    let Some(path) = &args.evidence else { return Ok(vec![Case::default()]) };
+    let evidence = io::read_evidence_from(Source::open(path)?, labels, args.evidence_format)?;
+    evidence.warnings.iter().for_each(|warning| tell(format_args!("warning: {}: {warning}", path.display())));
+    for case in evidence.cases.iter().filter(|_| !given.is_empty()) {
+        labels.check_consistent(given.iter().chain(&case.observations).copied()).map_err(|error| {
+            let cause = format!("with --given, {error}");
+            Error::Parse { file: path.display().to_string(), line: case.line, cause }
+        })?;
+    }
+    Ok(evidence.cases)
+}
+
+/// Names and states may hold `=` themselves, as in `CO2>=7.5`, so each one is tried as the divider.
+fn observation(text: &str, labels: &Labels) -> Result<(usize, usize), ModelError> {
+    let readings = text.match_indices('=').map(|(at, _)| {
+        let variable = labels.find_variable(text[..at].trim())?;
+        Ok((variable, labels.find_state(variable, text[at + 1..].trim())?))
+    });
+    readings.reduce(Result::or).expect("the parser of arguments requires a divider")
+}
