@@ -5,6 +5,9 @@ use super::scanner::{Scanner, is_comment, whole};
 use super::{Format, MAX_DECLARED_VARIABLES, ModelFile, ReadOptions};
 use crate::{Error, Model, Result};
 
+/// A bound on the logarithms of weights that an `f64` holds as they are.
+const PLAIN_LN: f64 = 700.0;
+
 /// The two values that each variable of a coupling list takes, as states 0 and 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Vartype {
@@ -198,12 +201,16 @@ fn build(
         if !ln.is_finite() {
             return Err(scanner.fault_at(line, format!("beta times {value:e} is not finite")));
         }
-        let added = match (vartype, i == j) {
-            (Vartype::Spin, true) => builder.log_factor(&[i], &[-ln, ln]),
-            (Vartype::Spin, false) => builder.log_factor(&[i, j], &[ln, -ln, -ln, ln]),
-            (Vartype::Binary, true) => builder.log_factor(&[i], &[0.0, ln]),
-            (Vartype::Binary, false) => builder.log_factor(&[i, j], &[0.0, 0.0, 0.0, ln]),
+        // Small exponents are the usual case, and need each of the two weights worked out only once.
+        let is_plain = ln.abs() < PLAIN_LN;
+        let weight = |ln| if is_plain { libm::exp(ln) } else { ln };
+        let (on, off) = (weight(ln), weight(if vartype == Vartype::Spin { -ln } else { 0.0 }));
+        let (scope, table): (&[usize], &[f64]) = match vartype {
+            _ if i == j => (&[i], &[off, on]),
+            Vartype::Spin => (&[i, j], &[on, off, off, on]),
+            Vartype::Binary => (&[i, j], &[off, off, off, on]),
         };
+        let added = if is_plain { builder.factor(scope, table) } else { builder.log_factor(scope, table) };
         added.map_err(|error| scanner.fault_at(line, format!("{error}; lower beta")))?;
     }
     let model = builder.build();

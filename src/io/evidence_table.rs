@@ -1,12 +1,14 @@
 //! Evidence as a table: variable names in the header, and one case in each row.
 
 use csv::{ByteRecord, Reader, ReaderBuilder};
+use hashbrown::HashSet;
 
 use super::evidence::{Case, Evidence};
 use super::labels::Labels;
 use super::scanner::Scanner;
 use super::source::quoted;
 use crate::Result;
+use crate::model::ModelError;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How many filled rows may stand above the header.
@@ -14,31 +16,90 @@ const MAX_TITLE_ROWS: usize = 10;
 /// What statistics programs write for a missing value. A state of the same name comes first.
 const UNOBSERVED: [&str; 7] = ["NA", "N/A", "#N/A", "NaN", "null", "?", "*"];
 
+enum Column {
+    Variable(usize),
+    Unnamed,
+    /// It names no variable: remarks or identifiers, unless its cells show it to be a misspelling.
+    Foreign {
+        name: String,
+        filled: usize,
+        like_states: usize,
+    },
+}
+
 pub(super) fn read(scanner: &mut Scanner<'_>, labels: &Labels) -> Result<Evidence> {
     let text = scanner.rest()?;
     let mut table = find_header(&text, scanner, labels)?;
-    let columns = table.columns(labels)?;
+    let (header_line, mut columns) = (table.line, table.columns(labels)?);
+    let needed = columns.iter().rposition(|column| matches!(column, Column::Variable(_))).map_or(0, |last| last + 1);
+    let other_states = states_without_a_column(&columns, labels);
     let (mut cases, mut empty_lines) = (Vec::new(), Vec::new());
     while table.advance()? {
         if table.filled().next().is_none() {
             empty_lines.extend((table.row.len() > 1).then_some(table.line));
             continue;
         }
-        if table.row.len() < columns.iter().rposition(Option::is_some).map_or(0, |last| last + 1) {
+        if table.row.len() < needed {
             let cause = format!("found {} cells, but the header has {}", table.row.len(), columns.len());
             return Err(scanner.fault_at(table.line, cause));
         }
-        cases.push(Case { line: table.line, observations: table.observations(&columns, labels)? });
+        cases.push(Case { line: table.line, observations: table.observations(&mut columns, labels, &other_states)? });
     }
     let Some(last) = cases.last() else {
         return Err(scanner.fault_at(table.line, "the table ends, but expected a row of states under the header"));
     };
+
+    let mut warnings = Vec::new();
+    for column in &columns {
+        let Column::Foreign { name, filled, like_states } = column else { continue };
+        if let Some(error) = labels.find_variable(name).err().filter(|_| *filled > 0 && 2 * like_states >= *filled) {
+            return Err(
+                scanner.fault_at(header_line, format!("{error}, but its column holds states; correct or remove it"))
+            );
+        }
+        warnings.push(format!("the column {name:?} names no variable, and was left out"));
+    }
     empty_lines.retain(|&line| line < last.line);
-    let warning = empty_lines.first().map(|first| {
+    warnings.extend(empty_lines.first().map(|first| {
         let count = empty_lines.len();
         format!("empty rows were skipped ({count}, from line {first}); write NA in a case that observes nothing")
-    });
-    Ok(Evidence { cases, warnings: warning.into_iter().collect() })
+    }));
+    Ok(Evidence { cases, warnings })
+}
+
+/// The states, in the form of [`folded`], that a column with a misspelt name could be holding.
+fn states_without_a_column(columns: &[Column], labels: &Labels) -> HashSet<String> {
+    if !columns.iter().any(|column| matches!(column, Column::Foreign { .. })) {
+        return HashSet::new();
+    }
+    let model = labels.model();
+    let mut is_absent = vec![true; model.variable_count()];
+    for column in columns {
+        if let &Column::Variable(variable) = column {
+            is_absent[variable] = false;
+        }
+    }
+    let absent = (0..model.variable_count()).filter(|&variable| is_absent[variable]);
+    // Variables without names share the names of their states.
+    let variables: Vec<usize> = if model.has_names() {
+        absent.collect()
+    } else {
+        absent.max_by_key(|&v| model.states(v)).into_iter().collect()
+    };
+    let states = variables.into_iter().flat_map(|v| (0..model.states(v)).map(move |state| labels.state(v, state)));
+    states.map(|state| folded(&state)).collect()
+}
+
+/// One spelling for all those that name the same state.
+fn folded(state: &str) -> String {
+    match state.to_lowercase() {
+        word if word == "false" || word == "true" => u8::from(word == "true").to_string(),
+        word => word.parse::<f64>().map_or(word, |number| number.to_string()),
+    }
+}
+
+fn is_unobserved(cell: &str) -> bool {
+    cell.is_empty() || UNOBSERVED.iter().any(|word| word.eq_ignore_ascii_case(cell))
 }
 
 /// The table at its header: the first row that names a variable, under the separator that names most.
@@ -46,19 +107,19 @@ fn find_header<'t>(text: &'t [u8], scanner: &'t Scanner<'t>, labels: &Labels) ->
     let mut candidates = Vec::new();
     for separator in SEPARATORS {
         let mut table = Table::new(text, separator, scanner);
-        let mut titles: Vec<(u64, usize)> = Vec::new();
+        let mut titles = Vec::new();
         while titles.len() <= MAX_TITLE_ROWS && table.advance()? {
             let filled = table.filled().count();
             let is_variable = |cell: &&[u8]| str::from_utf8(cell).is_ok_and(|name| find_variable(labels, name).is_ok());
             let known = table.filled().filter(is_variable).count();
             // Numbers under a row of unknown names are data, though they may pass for indices.
             let is_data = table.filled().all(|cell| cell.iter().all(u8::is_ascii_digit))
-                && titles.last().is_some_and(|&(_, width)| width >= filled);
+                && titles.last().is_some_and(|&width| width >= filled);
             if known > 0 && !is_data {
                 candidates.push((known, table));
                 break;
             }
-            titles.extend((filled > 0).then_some((table.line, filled)));
+            titles.extend((filled > 0).then_some(filled));
         }
     }
     if let Some((_, table)) = candidates.into_iter().rev().max_by_key(|(known, _)| *known) {
@@ -77,7 +138,7 @@ fn find_header<'t>(text: &'t [u8], scanner: &'t Scanner<'t>, labels: &Labels) ->
 }
 
 /// A leading apostrophe is how spreadsheets, and Partita's own tables, mark a cell as text.
-fn find_variable(labels: &Labels, name: &str) -> Result<usize, crate::model::ModelError> {
+fn find_variable(labels: &Labels, name: &str) -> Result<usize, ModelError> {
     labels
         .find_variable(name)
         .or_else(|error| name.strip_prefix('\'').map_or(Err(error), |name| labels.find_variable(name)))
@@ -126,42 +187,51 @@ impl<'t> Table<'t> {
         str::from_utf8(cell).map(str::trim).map_err(|_| self.scanner.fault_at(self.line, cause()))
     }
 
-    /// The variable of each column of the header.
-    fn columns(&self, labels: &Labels) -> Result<Vec<Option<usize>>> {
-        let mut seen = hashbrown::HashSet::new();
+    fn columns(&self, labels: &Labels) -> Result<Vec<Column>> {
+        let mut seen = HashSet::new();
         let column = |cell| {
             let name = self.text(cell)?;
-            if name.is_empty() {
-                return Ok(None);
+            match find_variable(labels, name) {
+                Ok(variable) if seen.insert(variable) => Ok(Column::Variable(variable)),
+                Ok(_) => Err(self.scanner.fault_at(self.line, format!("the header names {name:?} twice"))),
+                Err(_) if name.is_empty() => Ok(Column::Unnamed),
+                Err(_) => Ok(Column::Foreign { name: name.to_owned(), filled: 0, like_states: 0 }),
             }
-            let variable = find_variable(labels, name).map_err(|error| self.scanner.fault_at(self.line, error))?;
-            if !seen.insert(variable) {
-                return Err(self.scanner.fault_at(self.line, format!("the header names {name:?} twice")));
-            }
-            Ok(Some(variable))
         };
         self.cells().map(column).collect()
     }
 
-    fn observations(&self, columns: &[Option<usize>], labels: &Labels) -> Result<Vec<(usize, usize)>> {
-        let mut observations = Vec::with_capacity(columns.len());
-        for (column, cell) in self.cells().enumerate().filter(|(_, cell)| !cell.is_empty()) {
-            let variable = match columns.get(column) {
-                Some(&Some(variable)) => variable,
+    fn observations(
+        &self,
+        columns: &mut [Column],
+        labels: &Labels,
+        other_states: &HashSet<String>,
+    ) -> Result<Vec<(usize, usize)>> {
+        let mut observations = Vec::new();
+        for (position, cell) in self.cells().enumerate().filter(|(_, cell)| !cell.is_empty()) {
+            match columns.get_mut(position) {
+                Some(&mut Column::Variable(variable)) => {
+                    let name = self.text(cell)?;
+                    let as_text =
+                        |error| name.strip_prefix('\'').map_or(Err(error), |name| labels.find_state(variable, name));
+                    match labels.find_state(variable, name).or_else(as_text) {
+                        Ok(state) => observations.push((variable, state)),
+                        Err(_) if is_unobserved(name) => {}
+                        Err(error) => return Err(self.scanner.fault_at(self.line, error)),
+                    }
+                }
+                Some(Column::Foreign { filled, like_states, .. }) => {
+                    let name = String::from_utf8_lossy(cell);
+                    *filled += usize::from(!is_unobserved(&name));
+                    *like_states += usize::from(other_states.contains(&folded(&name)));
+                }
                 // Data frames write their row labels in a first column without a name.
-                _ if column == 0 => continue,
+                _ if position == 0 => {}
                 _ => {
                     let cause =
-                        format!("found {} in column {}, which has no name in the header", quoted(cell), column + 1);
+                        format!("found {} in column {}, which has no name in the header", quoted(cell), position + 1);
                     return Err(self.scanner.fault_at(self.line, cause));
                 }
-            };
-            let name = self.text(cell)?;
-            let as_text = |error| name.strip_prefix('\'').map_or(Err(error), |name| labels.find_state(variable, name));
-            match labels.find_state(variable, name).or_else(as_text) {
-                Ok(state) => observations.push((variable, state)),
-                Err(_) if name.is_empty() || UNOBSERVED.iter().any(|word| word.eq_ignore_ascii_case(name)) => {}
-                Err(error) => return Err(self.scanner.fault_at(self.line, error)),
             }
         }
         Ok(observations)

@@ -50,6 +50,11 @@ fn random_coo_lists_have_the_energy_that_their_text_says() {
 }
 
 #[test]
+fn penalties_beyond_a_double_keep_their_weights() {
+    assert_energy(&read("# vartype=BINARY\n0 1 1900\n0 0 -1500\n").unwrap(), &[(0, 1, 1900.0), (0, 0, -1500.0)]);
+}
+
+#[test]
 fn qbsolv_counts_each_line_once_over_the_labels_that_occur() {
     let file = read("c a remark\np qubo 0 9 2 2\n0 0 1.5\n8 8 -1\nc couplers\n0 8 2\n3 8 -0.5\n").unwrap();
     assert_eq!((file.format, file.model.variable_count()), (Format::Qbsolv, 3));

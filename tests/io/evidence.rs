@@ -73,6 +73,7 @@ fn tables_as_people_save_them_give_the_clean_cases() {
         format!("\u{feff}{CLEAN}"),
         format!("Garden survey, spring; north plots\n\n{CLEAN}"),
         format!("sep=;\n{}", CLEAN.replace(',', ";")),
+        "Plot,Soil,Remarks,Growth\n1,wet,\"sandy, dim\",good\n2,,,poor\n3,damp,see above,".to_owned(),
         ",Soil,Growth\n0,wet,good\n1,NA,poor\n2,damp,?".to_owned(),
     ] {
         assert_eq!(observations(table(&text)), [vec![(0, 2), (2, 1)], vec![(2, 0)], vec![(0, 1)]], "{text:?}");
@@ -84,6 +85,12 @@ fn skipped_rows_are_reported_and_cases_keep_their_lines() {
     let evidence = table("Soil,Light\r\n\r\ndry,dim\r\n,\r\nNA,NA\r\n,\r\n").unwrap();
     assert_eq!(evidence.cases.iter().map(|case| case.line).collect::<Vec<_>>(), [3, 5]);
     assert!(evidence.warnings[0].contains("(1, from line 4)"));
+}
+
+#[test]
+fn a_column_of_remarks_is_left_out_but_a_misspelt_one_is_refused() {
+    assert!(table("Soil,Remarks\nwet,by the fence").unwrap().warnings[0].contains("\"Remarks\""));
+    assert_fault(table("Soil,Lihgt\nwet,DIM\ndry,NA\ndry,brihgt"), 1, "\"Lihgt\"");
 }
 
 #[test]
