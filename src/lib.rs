@@ -1,17 +1,22 @@
 //! Sampling and counting in discrete graphical models, with a stated guarantee on every answer.
 
+pub mod cftp;
 pub mod chains;
 pub mod diagnostics;
+pub mod dynamic;
 pub mod glauber;
 pub mod io;
 pub mod local_metropolis;
 pub mod model;
+pub mod rejection;
 pub mod search;
 
 mod control;
 mod error;
 mod estimator;
+mod independent;
 mod marginals;
+mod network;
 mod sampler;
 mod seed;
 mod sink;

@@ -252,7 +252,7 @@ impl Builder {
     }
 }
 
-fn first_repeat(scope: &[usize]) -> Option<usize> {
+pub(crate) fn first_repeat(scope: &[usize]) -> Option<usize> {
     if scope.len() <= 32 {
         return (1..scope.len()).find(|&at| scope[..at].contains(&scope[at])).map(|at| scope[at]);
     }

@@ -31,6 +31,7 @@ use std::sync::Arc;
 use num_bigint::BigUint;
 
 pub use builder::Builder;
+pub(crate) use builder::first_repeat;
 pub use error::ModelError;
 pub use factor::{Factor, Table};
 pub(crate) use lists::Lists;

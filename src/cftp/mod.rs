@@ -1,0 +1,73 @@
+//! Exact draws by coupling from the past with bounding chains.
+//!
+//! - **Result:** independent draws from the model, with no burn-in to choose.
+//! - **Guarantee:** [`Law::Exact`](crate::Law). A draw that a limit pauses goes on with the same
+//!   randomness in the next call. Until then the sampler does not claim exactness, because draws
+//!   that are known to have finished in time are biased. So is a retry with another seed.
+//! - **Preconditions:** any domains, arities and hard factors, but no projection. It finishes when
+//!   the interactions are weak enough; `docs/dynamic.md` has the measured regimes. A model on which
+//!   no set can ever shrink is refused at the start.
+//! - **Cost:** about twice the sweeps that the chains need to coalesce, and memory in proportion to
+//!   the model. Small models are spread over threads by draw, and large ones by colour class.
+//!
+//! ```
+//! use partita::cftp::Cftp;
+//! use partita::model::{Lattice, families};
+//! use partita::{Control, Law, Method, Seed};
+//!
+//! let model = families::hardcore(Lattice::torus(16, 16), 1.0)?;
+//! let control = Control::default();
+//! let mut sampler = Cftp.start(&model, Seed::from(1), &control)?;
+//! let draws = sampler.draws(10, &control)?;
+//! assert_eq!(sampler.law(), Law::Exact);
+//! assert!(draws.iter().all(|draw| model.is_feasible(draw)));
+//! # Ok::<(), partita::Error>(())
+//! ```
+//!
+//! Propp and Wilson, *Exact sampling with coupled Markov chains and applications to statistical
+//! mechanics* (1996); Huber, *Perfect sampling using bounding chains* (2004).
+
+mod doubling;
+pub(crate) mod rule;
+mod scalar;
+
+use hashbrown::HashSet;
+
+use doubling::Doubling;
+use rule::Rule;
+use scalar::Scalar;
+
+use crate::independent::{Independent, check_feasibility};
+use crate::network::Network;
+use crate::{Control, Error, Method, Model, Result, Sampler, Seed};
+
+/// Coupling from the past. See the [module](self).
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cftp;
+
+impl Method for Cftp {
+    fn start(&self, model: &Model, seed: Seed, control: &Control) -> Result<Box<dyn Sampler + Send>> {
+        model.refuse_projection("cftp")?;
+        Independent::start(Doubling(scalar_chain(model, control)?), seed, control)
+    }
+}
+
+fn scalar_chain(model: &Model, control: &Control) -> Result<Scalar> {
+    let network = Network::propagated(model, control)?;
+    check_feasibility(model, control)?;
+    if let Some(variable) = stuck_variable(&network) {
+        let cause = format!(
+            "around variable {}, the hard factors let no state be ruled out while the neighbours are unknown, \
+             so the bounding chains can never start; try resample",
+            model.variable_name(variable)
+        );
+        return Err(Error::Unsupported { method: "cftp", cause });
+    }
+    Ok(Scalar::new(model, network))
+}
+
+/// A variable whose set can never become a singleton, if one is found.
+pub(crate) fn stuck_variable(network: &Network) -> Option<usize> {
+    let (mut rule, mut cleared) = (Rule::default(), HashSet::new());
+    (0..network.len()).find(|&variable| rule.never_starts(network, variable, &mut cleared))
+}

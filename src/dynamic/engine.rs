@@ -1,0 +1,203 @@
+//! The engines: their settings, the choice among them, and their use as static samplers.
+
+use super::coupling::Coupling;
+use super::log::{MOST_SWEEPS, heap_bytes_for};
+use super::repair::Repairer;
+use super::replay::Replay;
+use super::resample::Resample;
+use super::spatial::Spatial;
+use super::tracker::{PATIENCE, Scene, Tracker};
+use crate::cftp::{Cftp, stuck_variable};
+use crate::independent::{Independent, Meter, Noise, Procedure, check_feasibility};
+use crate::network::Network;
+use crate::{Control, Error, Law, Method, Model, Result, Sampler, Seed, State, Stop, search};
+
+/// How a draw is kept current. Each is also a [`Method`] for a model that does not change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Engine {
+    /// [`Cftp`](Self::Cftp), unless the model or pilot runs with their own randomness show that
+    /// only [`Resample`](Self::Resample) will do. An edit after which the bounding chains can never
+    /// start leads to the same choice again.
+    #[default]
+    Auto,
+    /// Coupling from the past with a log of bounding sets, of which an edit recomputes what it
+    /// changes. It reaches the strongest interactions, and slows down gradually. The draw depends only
+    /// on the seed and the present model, so undoing an edit brings the earlier draw back.
+    ///
+    /// As a static method it is [`cftp::Cftp`](crate::cftp::Cftp), which keeps no log.
+    Cftp,
+    /// Redraws the variables near an edit until their factors pass. It needs little memory and takes
+    /// any clauses, but only weak interactions. A draw is exact even given that it met a limit.
+    ///
+    /// Feng, Vishnoi and Yin, *Dynamic sampling from graphical models* (2019).
+    Resample,
+    /// Redraws blocks around the variables near an edit, behind a Bayes filter. It needs correlations
+    /// that decay within the block. A draw is exact even given that it met a limit.
+    ///
+    /// Feng, Guo and Yin, *Perfect sampling from spatial mixing* (2022).
+    Spatial {
+        /// The radius of a block. A block that is too large to enumerate gets a smaller one, and a
+        /// repair that goes round in circles gets larger ones.
+        radius: usize,
+    },
+    /// Keeps a Gibbs run from a feasible state in step with the model. It always finishes, and is
+    /// **approximate**: the draw is as good as that many sweeps.
+    ///
+    /// Feng, He, Sun and Yin, *Dynamic inference in probabilistic graphical models* (2021).
+    Mcmc {
+        /// The length of the run, from 1.
+        sweeps: usize,
+    },
+}
+
+impl Engine {
+    /// [`Spatial`](Self::Spatial) with radius 1.
+    pub const SPATIAL: Self = Self::Spatial { radius: 1 };
+    /// [`Mcmc`](Self::Mcmc) with 100 sweeps.
+    pub const MCMC: Self = Self::Mcmc { sweeps: 100 };
+
+    /// The name used on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Cftp => "cftp",
+            Self::Resample => "resample",
+            Self::Spatial { .. } => "spatial",
+            Self::Mcmc { .. } => "mcmc",
+        }
+    }
+
+    /// The guarantee on each of its draws.
+    pub fn law(self) -> Law {
+        if let Self::Mcmc { .. } = self { Law::Asymptotic } else { Law::Exact }
+    }
+
+    pub(super) fn check(self, model: &Model) -> Result<()> {
+        if let Self::Mcmc { sweeps } = self
+            && !(1..=MOST_SWEEPS).contains(&sweeps)
+        {
+            return Err(Error::invalid("sweeps", format!("mcmc takes 1 to {MOST_SWEEPS}, but got {sweeps}")));
+        }
+        model.refuse_projection(self.name())
+    }
+
+    pub(super) fn needs_witness(self) -> bool {
+        matches!(self, Self::Spatial { .. } | Self::Mcmc { .. })
+    }
+
+    /// A tracker that has yet to be restarted.
+    pub(super) fn tracker(self) -> Box<dyn Tracker> {
+        match self {
+            Self::Auto | Self::Cftp => Box::<Coupling>::default(),
+            Self::Resample => Box::new(Repairer::new(Resample::default())),
+            Self::Spatial { radius } => Box::new(Repairer::new(Spatial::new(radius))),
+            Self::Mcmc { sweeps } => Box::new(Replay::new(sweeps)),
+        }
+    }
+
+    /// The bytes that one tracker starts with.
+    pub(super) fn bytes(self, network: &Network) -> u64 {
+        let per_variable = if let Self::Resample | Self::Spatial { .. } = self { 24 } else { 44 };
+        1024 + per_variable * network.len() as u64
+    }
+
+    /// Whether a draw that owes nothing to any delivered one takes at most `sweeps` sweeps' work.
+    pub(super) fn pilot(self, scene: Scene<'_>, sweeps: u64, noise: Noise, control: &Control) -> bool {
+        let mut tracker = self.tracker();
+        tracker.restart(scene.network, noise);
+        tracker.settle(scene, &mut Meter::new(control, PILOT_WORK + sweeps * scene.network.size())).is_ok()
+    }
+
+    /// This engine, or the one that `Auto` stands for.
+    pub(super) fn resolve(self, scene: Scene<'_>, noise: Noise, control: &Control) -> Self {
+        if self != Self::Auto {
+            return self;
+        }
+        let network = scene.network;
+        if Self::Cftp.bytes(network) > scene.memory || stuck_variable(network).is_some() {
+            return Self::Resample;
+        }
+        // The log is preferred even where both work, because later edits may strengthen the model.
+        let only_resampling_works = Self::Resample.pilot(scene, RESAMPLE_PILOT_SWEEPS, noise.at(0), control)
+            && !Self::Cftp.pilot(scene, 256, noise.at(1), control);
+        if only_resampling_works { Self::Resample } else { Self::Cftp }
+    }
+}
+
+/// What a pilot run may spend whatever the size of the model.
+const PILOT_WORK: u64 = 1 << 20;
+/// Within its regime, resampling a whole model takes a few rounds over a shrinking set.
+pub(super) const RESAMPLE_PILOT_SWEEPS: u64 = 16;
+
+impl Method for Engine {
+    fn start(&self, model: &Model, seed: Seed, control: &Control) -> Result<Box<dyn Sampler + Send>> {
+        self.check(model)?;
+        if *self == Self::Cftp {
+            return Cftp.start(model, seed, control);
+        }
+        let network = Network::propagated(model, control)?;
+        let witness = match self.needs_witness() {
+            true => search::feasible_state(model, seed.child(0), control)?,
+            false => check_feasibility(model, control).map(|()| Vec::new())?,
+        };
+        let memory = control.memory_limit().saturating_sub(network.bytes());
+        match self.resolve(Scene { network: &network, witness: &witness, memory }, seed.child(1).into(), control) {
+            Self::Cftp => {
+                drop(network);
+                Cftp.start(model, seed, control)
+            }
+            engine => Independent::start(Restarts { engine, network, witness }, seed, control),
+        }
+    }
+}
+
+/// Independent draws from an engine, which starts afresh for each.
+struct Restarts {
+    engine: Engine,
+    network: Network,
+    witness: Vec<State>,
+}
+
+impl Procedure for Restarts {
+    type Job = Box<dyn Tracker>;
+
+    const IS_INTERRUPTIBLE: bool = true;
+
+    fn law(&self) -> Law {
+        self.engine.law()
+    }
+
+    fn width(&self) -> usize {
+        self.network.len()
+    }
+
+    fn bytes(&self) -> (u64, u64) {
+        let log = if let Engine::Mcmc { sweeps } = self.engine { heap_bytes_for(&self.network, sweeps + 1) } else { 0 };
+        (self.network.bytes(), self.engine.bytes(&self.network) + log)
+    }
+
+    fn patience(&self) -> (u64, &'static str) {
+        let advice = "the set of variables under repair is not shrinking, so the interactions are probably \
+                      too strong for this method; try cftp";
+        (self.job().patience(&self.network).saturating_add(3 * PATIENCE), advice)
+    }
+
+    fn job(&self) -> Self::Job {
+        self.engine.tracker()
+    }
+
+    fn begin(&self, tracker: &mut Self::Job, noise: Noise) {
+        tracker.restart(&self.network, noise);
+    }
+
+    fn finish(&self, tracker: &mut Self::Job, meter: &mut Meter<'_>, rows: &mut Vec<State>) -> Result<(), Stop> {
+        // The memory was checked at the start.
+        match tracker.settle(Scene { network: &self.network, witness: &self.witness, memory: u64::MAX }, meter) {
+            Ok(()) => rows.extend((0..self.width()).map(|variable| tracker.value(&self.network, variable))),
+            Err(super::Status::Paused(stop)) => return Err(stop),
+            Err(status) => unreachable!("only a limit stops these engines, but {status}"),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,227 @@
+//! One feasible state, kept so under edits by local search, or a proof that there is none.
+//!
+//! No sampler can tell an infeasible model from a slow one. The witness can, and it gives the
+//! engines that need one a feasible state that owes nothing to their draws.
+
+use hashbrown::HashSet;
+
+use super::Status;
+use super::editable::{Change, extract, observations};
+use super::marks::Marks;
+use crate::network::{Link, Network};
+use crate::search::Search;
+use crate::{Control, Error, Model, Seed, State, Stop};
+
+#[derive(Debug)]
+pub(super) struct Witness {
+    pub state: Vec<State>,
+    /// The variables whose values changed since this was last cleared.
+    pub moved: Marks,
+    /// Every broken factor or observation has one of these among its variables.
+    suspects: Marks,
+    /// The factors of no variable and weight zero.
+    contradictions: usize,
+    /// Variables whose factors admit no state. The proof stands until one of those is loosened.
+    refuted: Marks,
+}
+
+/// Searches with at most `budget` work, which it reduces by what it used.
+fn search(model: &Model, budget: &mut u64, control: &Control) -> Result<Vec<State>, Status> {
+    let failure = |error| match error {
+        Error::Infeasible => Status::Infeasible,
+        Error::Stopped { stop, .. } => Status::Paused(stop),
+        _ => Status::OutOfMemory,
+    };
+    let mut search = Search::new(model, control).map_err(failure)?;
+    // A search cannot be resumed, so a small work limit would keep it from ever finishing.
+    let found = search.find(Seed::from(0).rng(0), *budget, &control.clone().with_work_limit(u64::MAX));
+    *budget = budget.saturating_sub(search.work() + model.factor_count() as u64);
+    found.map_err(failure)
+}
+
+impl Witness {
+    pub fn new(model: &Model, mut budget: u64, control: &Control) -> Self {
+        let is_constrained = model.has_hard_factors() || model.evidence().len() > 0;
+        let found = is_constrained.then(|| search(model, &mut budget, control));
+        let mut suspects = Marks::default();
+        if let Some(Err(_)) = found {
+            suspects.extend(0..model.variable_count());
+        }
+        Self {
+            state: found.and_then(Result::ok).unwrap_or_else(|| vec![0; model.variable_count()]),
+            moved: Marks::default(),
+            suspects,
+            contradictions: model
+                .factors()
+                .filter(|factor| factor.scope.is_empty() && factor.weight(&[]) == 0.0)
+                .count(),
+            refuted: Marks::default(),
+        }
+    }
+
+    #[inline]
+    pub fn note(&mut self, change: &Change<'_>) {
+        match *change {
+            Change::Variable(variable) if variable == self.state.len() => self.state.push(0),
+            Change::Variable(variable) => self.state[variable] = 0,
+            Change::Table(ref change) => {
+                let [was_hard, is_hard] =
+                    [change.old, change.new].map(|table| table.is_some_and(|table| table.is_hard));
+                if was_hard {
+                    change.scope.iter().for_each(|&variable| self.loosen(variable as usize));
+                }
+                let states = change.scope.iter().map(|&variable| self.state[variable as usize]);
+                let is_broken = is_hard && change.new.is_some_and(|new| new.ln_weight(states) == f64::NEG_INFINITY);
+                match change.scope.first() {
+                    Some(&variable) => self.suspects.extend(is_broken.then_some(variable as usize)),
+                    None => {
+                        let was_broken =
+                            change.old.is_some_and(|old| old.ln_weight([].into_iter()) == f64::NEG_INFINITY);
+                        self.contradictions = self.contradictions + usize::from(is_broken) - usize::from(was_broken);
+                    }
+                }
+            }
+            Change::Observation { variable, old, new } => {
+                if old.is_some() {
+                    self.loosen(variable);
+                }
+                self.suspects.extend(new.is_some_and(|new| new != self.state[variable]).then_some(variable));
+            }
+            Change::Witness(_) => {}
+        }
+    }
+
+    /// Makes the state feasible. Fails with a proof that none is, or with the limit that came first.
+    #[inline]
+    pub fn repair(&mut self, network: &Network, mut budget: u64, control: &Control) -> Result<(), Status> {
+        if self.contradictions > 0 || !self.refuted.is_empty() {
+            return Err(Status::Infeasible);
+        }
+        while let Some(variable) = self.suspects.last() {
+            if !self.holds_around(network, variable) && !self.mend_nearby(network, variable) {
+                self.search_around(network, variable, &mut budget, control)?;
+            }
+            self.suspects.pop();
+        }
+        Ok(())
+    }
+
+    /// Takes a sampler's draw for the state, and says whether it is feasible.
+    pub fn adopt(&mut self, network: &Network, draw: impl Iterator<Item = State>) -> bool {
+        self.state = draw.collect();
+        let mut suspects = std::mem::take(&mut self.suspects);
+        suspects.clear();
+        suspects.extend((0..network.len()).filter(|&variable| !self.holds_around(network, variable)));
+        self.suspects = suspects;
+        self.suspects.is_empty()
+    }
+
+    fn loosen(&mut self, variable: usize) {
+        if self.refuted.contains(variable) {
+            self.refuted.clear();
+        }
+    }
+
+    fn is_allowed(&self, network: &Network, variable: usize) -> bool {
+        network.ln_prior(variable, self.state[variable].into()) > f64::NEG_INFINITY
+    }
+
+    fn holds(&self, network: &Network, variable: usize, link: Link) -> bool {
+        let (potential, scope) = (network.potential_of(link), network.scope_of(variable, link));
+        !potential.is_hard || potential.ln_weight(scope.map(|other| self.state[other])) > f64::NEG_INFINITY
+    }
+
+    fn holds_around(&self, network: &Network, variable: usize) -> bool {
+        self.is_allowed(network, variable)
+            && network.links(variable).iter().all(|&link| self.holds(network, variable, link))
+    }
+
+    /// Gives `variable` its first state that passes `test`, if there is one.
+    fn try_states(&mut self, network: &Network, variable: usize, test: fn(&Self, &Network, usize) -> bool) -> bool {
+        let before = self.state[variable];
+        for state in 0..network.states(variable) as State {
+            self.state[variable] = state;
+            if test(self, network, variable) {
+                self.moved.insert(variable);
+                return true;
+            }
+        }
+        self.state[variable] = before;
+        false
+    }
+
+    /// The common repairs, each of which changes one variable.
+    fn mend_nearby(&mut self, network: &Network, variable: usize) -> bool {
+        if self.try_states(network, variable, Self::holds_around) {
+            return true;
+        }
+        (self.is_allowed(network, variable) || self.try_states(network, variable, Self::is_allowed))
+            && network.links(variable).iter().all(|&link| {
+                let mut others = network.scope_of(variable, link).filter(|&other| other != variable);
+                self.holds(network, variable, link)
+                    || others.any(|other| self.try_states(network, other, Self::holds_around))
+            })
+    }
+
+    /// Searches ever larger regions. A state that fits the values around one is a repair, and a
+    /// region that admits no state whatever those values are is a proof.
+    fn search_around(
+        &mut self,
+        network: &Network,
+        centre: usize,
+        budget: &mut u64,
+        control: &Control,
+    ) -> Result<(), Status> {
+        let mut reached = Marks::default();
+        reached.insert(centre);
+        let (mut factors, mut seen) = (Vec::new(), HashSet::new());
+        let mut inside = 0;
+        loop {
+            let wanted = 16 + 4 * inside;
+            while let Some(variable) = reached.get(inside).filter(|_| inside < wanted) {
+                let own = network
+                    .links(variable)
+                    .iter()
+                    .map(|link| link.factor)
+                    .chain(network.unaries(variable).iter().copied());
+                for factor in own.filter(|&factor| network.potential(factor).is_hard && seen.insert(factor)) {
+                    factors.push(factor);
+                    reached.extend(network.scope(factor));
+                }
+                inside += 1;
+            }
+            let variables = reached.list();
+            let free = extract(network, variables, factors.iter().copied())
+                .and_then(|model| model.given(observations(network, &variables[..inside])))
+                .expect("a part of a valid model");
+            let border = (inside..variables.len()).map(|place| (place, self.state[variables[place] as usize].into()));
+            let enclosed = free.given(border).expect("states of their variables");
+            let is_whole = inside == variables.len();
+            // A part gets a share of the budget, because a larger one may be far easier.
+            let mut attempt = |model: &Model| {
+                let granted = if is_whole { *budget } else { *budget / 8 };
+                let mut left = granted;
+                let found = search(model, &mut left, control);
+                *budget -= granted - left;
+                found
+            };
+            let failure = match attempt(&enclosed) {
+                Ok(found) => {
+                    for (variable, state) in reached.iter().zip(found) {
+                        if std::mem::replace(&mut self.state[variable], state) != state {
+                            self.moved.insert(variable);
+                        }
+                    }
+                    return Ok(());
+                }
+                Err(failure) if is_whole => Some(failure),
+                Err(_) => attempt(&free).err().filter(|&failure| failure != Status::Paused(Stop::WorkLimit)),
+            };
+            if failure == Some(Status::Infeasible) {
+                self.refuted = reached;
+                return Err(Status::Infeasible);
+            }
+            failure.map_or(Ok(()), Err)?;
+        }
+    }
+}
