@@ -11,6 +11,7 @@ pub mod model;
 pub mod rejection;
 pub mod search;
 
+mod cells;
 mod control;
 mod error;
 mod estimator;

@@ -1,5 +1,6 @@
 //! Where draws go: borrowed batches, and the sinks that read them.
 
+use crate::cells::Width;
 use crate::{Result, State};
 
 /// A receiver of draws. Closures `FnMut(&[State])` and pairs of sinks are sinks too.
@@ -8,16 +9,9 @@ pub trait Sink {
     fn accept(&mut self, batch: &Batch<'_>) -> Result<()>;
 }
 
-/// Stored states, as narrow as the sampler keeps them.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Cells<'a> {
-    Narrow(&'a [u8]),
-    Wide(&'a [State]),
-}
-
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Arrangement<'a> {
-    /// One draw after another, each `width` cells long.
+    /// One draw after another, each `width` wide cells long.
     Rows { width: usize },
     /// One draw of each chain from `first` on, all in one group. Chain `c` has variable `v` in cell
     /// `cell_of[v] + c % group_size`.
@@ -27,7 +21,8 @@ pub(crate) enum Arrangement<'a> {
 /// Consecutive draws, borrowed from the sampler in whatever order it stores them.
 #[derive(Clone, Copy, Debug)]
 pub struct Batch<'a> {
-    pub(crate) cells: Cells<'a>,
+    pub(crate) cells: &'a [u8],
+    pub(crate) cell_width: Width,
     pub(crate) arrangement: Arrangement<'a>,
     pub(crate) draws: usize,
 }
@@ -40,7 +35,12 @@ impl<'a> Batch<'a> {
     pub fn from_rows(states: &'a [State], draws: usize) -> Self {
         let width = states.len().checked_div(draws).unwrap_or(0);
         assert_eq!(width * draws, states.len(), "the rows are not of equal length");
-        Self { cells: Cells::Wide(states), arrangement: Arrangement::Rows { width }, draws }
+        Self {
+            cells: bytemuck::cast_slice(states),
+            cell_width: Width::Wide,
+            arrangement: Arrangement::Rows { width },
+            draws,
+        }
     }
 
     /// The number of draws.
@@ -84,26 +84,27 @@ impl<'a> Batch<'a> {
 
     /// Fills `rows` with whole draws, from draw `first` on.
     fn unpack(&self, first: usize, rows: &mut [State]) {
-        match self.cells {
-            Cells::Narrow(cells) => self.unpack_cells(cells, first, rows),
-            Cells::Wide(cells) => self.unpack_cells(cells, first, rows),
+        let cells = self.cells;
+        // One loop for each width, so that none of them branches on it.
+        match self.cell_width {
+            Width::Bit => self.unpack_with(|cell| Width::Bit.load(cells, cell), first, rows),
+            Width::Byte => self.unpack_with(|cell| Width::Byte.load(cells, cell), first, rows),
+            Width::Wide => self.unpack_with(|cell| Width::Wide.load(cells, cell), first, rows),
         }
     }
 
-    fn unpack_cells<C: Copy + Into<State>>(&self, cells: &[C], first: usize, rows: &mut [State]) {
+    fn unpack_with(&self, load: impl Fn(usize) -> State, first: usize, rows: &mut [State]) {
         // A tile's cells stay in the first-level cache while each draw takes its own from them.
         const TILE: usize = 256;
         match self.arrangement {
             Arrangement::Rows { width } => {
-                for (state, &cell) in rows.iter_mut().zip(&cells[first * width..]) {
-                    *state = cell.into();
-                }
+                rows.copy_from_slice(&bytemuck::cast_slice(self.cells)[first * width..][..rows.len()]);
             }
             Arrangement::Chains { cell_of, group_size, first: first_chain } => {
                 for (tile, tile_cells) in cell_of.chunks(TILE).enumerate() {
                     for (row, lane) in rows.chunks_exact_mut(cell_of.len()).zip(first_chain % group_size + first..) {
                         for (state, &cell) in row[tile * TILE..].iter_mut().zip(tile_cells) {
-                            *state = cells[cell as usize + lane].into();
+                            *state = load(cell as usize + lane);
                         }
                     }
                 }

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use crate::diagnostics::{Diagnostics, Tally};
 use crate::search::Search;
-use crate::sink::{Arrangement, Cells};
+use crate::sink::Arrangement;
 use crate::sweep::{Buffer, LANES, Noise, Placement, Program, Reduced, Team};
 pub use crate::sweep::{Instructions, KernelShares};
 use crate::{Batch, Control, Error, Law, Marginals, Model, Result, Run, Sampler, Seed, Sink, State, Stop};
@@ -125,7 +125,8 @@ impl Plan {
         let chains = chains.start.max(all.start)..chains.end.min(all.end);
         let cells = &cells[..placement.bytes(placement.state_cells)];
         sink.accept(&Batch {
-            cells: if placement.wide { Cells::Wide(bytemuck::cast_slice(cells)) } else { Cells::Narrow(cells) },
+            cells,
+            cell_width: placement.width,
             arrangement: Arrangement::Chains {
                 cell_of: &placement.cell_of,
                 group_size: placement.chains,

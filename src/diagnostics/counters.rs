@@ -2,8 +2,8 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
-use crate::sink::Cells;
-use crate::sweep::LANES;
+use crate::cells::Width;
+use crate::sweep::{LANES, load_block};
 
 /// Counters for the cells of some groups of chains. Each block of 64 cells has one plane of 64
 /// counters for each state but 0, whose count is what the others leave.
@@ -41,18 +41,19 @@ impl Counters {
     }
 
     /// Counts the `lanes` (a bit each) of every block of one group's cells.
-    pub fn add(&mut self, group: usize, cells: Cells<'_>, lanes: u64) {
+    pub fn add(&mut self, group: usize, cells: &[u8], width: Width, lanes: u64) {
         let span = self.span(group);
-        match cells {
-            Cells::Narrow(cells) => {
+        match width {
+            Width::Bit | Width::Byte => {
                 let recent = &mut self.recent[span];
-                dispatch!(self.level, simd => add_bytes(simd, cells.as_chunks().0, &self.first_plane, lanes, recent));
+                dispatch!(self.level, simd => add_bytes(simd, cells, width, &self.first_plane, lanes, recent));
                 self.pending[group] += 1;
                 if self.pending[group] == u8::MAX {
                     self.flush(group);
                 }
             }
-            Cells::Wide(cells) => {
+            Width::Wide => {
+                let cells: &[crate::State] = bytemuck::cast_slice(cells);
                 let totals = &mut self.totals[span];
                 for (block, planes) in cells.chunks(LANES).zip(self.first_plane.windows(2)) {
                     let planes = &mut totals[planes[0]..planes[1]];
@@ -102,10 +103,17 @@ impl Counters {
 }
 
 #[inline(always)]
-fn add_bytes<S: Simd>(simd: S, blocks: &[[u8; LANES]], first_plane: &[usize], lanes: u64, recent: &mut [[u8; LANES]]) {
+fn add_bytes<S: Simd>(
+    simd: S,
+    cells: &[u8],
+    width: Width,
+    first_plane: &[usize],
+    lanes: u64,
+    recent: &mut [[u8; LANES]],
+) {
     let (lanes, zero) = (fearless_simd::mask8x64::from_bitmask(simd, lanes), u8x64::splat(simd, 0));
-    for (block, planes) in blocks.iter().zip(first_plane.windows(2)) {
-        let states = lanes.select(u8x64::load_array_ref(simd, block), zero);
+    for (block, planes) in first_plane.windows(2).enumerate() {
+        let states = lanes.select(load_block(simd, cells, width, block), zero);
         for (plane, state) in recent[planes[0]..planes[1]].iter_mut().zip(1..=u8::MAX) {
             let counts = u8x64::load_array_ref(simd, plane);
             states.simd_eq(state).select(counts + 1, counts).store_array(plane);

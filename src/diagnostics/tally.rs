@@ -6,7 +6,8 @@
 
 use super::counters::Counters;
 use super::{Diagnostics, LEAST_ESS, Mixing, R_HAT_LIMIT, Verdict, r_hat};
-use crate::sink::{Arrangement, Cells};
+use crate::cells::Width;
+use crate::sink::Arrangement;
 use crate::sweep::LANES;
 use crate::{Batch, Control, Error, Guarantee, Marginals, Model, Result, Sink};
 
@@ -185,11 +186,11 @@ impl Tally {
     }
 
     /// Counts one draw of each of `count` series from `first` on, all in one group.
-    fn count(&mut self, cells: Cells<'_>, first: usize, count: usize) {
+    fn count(&mut self, cells: &[u8], width: Width, first: usize, count: usize) {
         let Storage { counters, group_size, .. } = self.storage.as_mut().expect("the layout was checked");
         let first = if self.by_chain { first } else { first % *group_size };
         let lanes = if *group_size == 1 { u64::MAX } else { u64::MAX >> (LANES - count) << (first % LANES) };
-        counters.add(first / *group_size, cells, lanes);
+        counters.add(first / *group_size, cells, width, lanes);
         self.lengths[first..first + count].iter_mut().for_each(|length| *length += 1);
         self.running_draws += count as u64;
         if self.running_draws >= self.piece_draws {
@@ -231,9 +232,9 @@ impl Sink for Tally {
         }
         self.check_layout(batch)?;
         match batch.arrangement {
-            Arrangement::Chains { first, .. } => self.count(batch.cells, first, batch.len()),
+            Arrangement::Chains { first, .. } => self.count(batch.cells, batch.cell_width, first, batch.len()),
             Arrangement::Rows { .. } => batch.try_for_each(|draw| {
-                self.count(Cells::Wide(draw), 0, 1);
+                self.count(bytemuck::cast_slice(draw), Width::Wide, 0, 1);
                 Ok::<_, Error>(())
             })?,
         }

@@ -99,7 +99,7 @@ fn compile_chromatic(reduced: &Reduced<'_>, chains: usize, control: &Control) ->
     drop(classes);
     let placement = layout.finish_states(reduced, &sections, Role::HeatBath)?;
 
-    let mut assembler = Assembler::new(&layout, placement.wide);
+    let mut assembler = Assembler::new(&layout, placement.width);
     let mut sites = Conditionals::new(reduced.model);
     for section in &sections {
         compile_sites(&mut assembler, &mut sites, reduced, &placement.cell_of, (section, Role::HeatBath), control)?;

@@ -59,26 +59,42 @@ impl Transition for Scanner {
 }
 
 impl Scanner {
-    fn random_scan(&self, state: &mut [State], noise: &mut Noise, weights: &mut Vec<f64>) {
-        for step in 0..self.sites.len() as u64 {
-            let (site, _) = below(self.sites.len(), noise.long(2 * step));
-            state[site] = self.sites.draw(site, |cell| state[cell as usize].into(), noise.unit(2 * step + 1), weights);
+    /// Calls `update` for each step of a sweep, with a uniform site, spare random bits and a uniform number.
+    #[inline]
+    fn visit_at_random(&self, noise: &mut Noise, mut update: impl FnMut(usize, u64, f64)) {
+        /// Sites are picked this many at a time, so that their cache misses overlap.
+        const BATCH: usize = 32;
+        let count = self.sites.len();
+        let (mut sites, mut spare) = ([0; BATCH], [0; BATCH]);
+        for first in (0..count).step_by(BATCH) {
+            let (len, word) = (BATCH.min(count - first), 2 * first as u64);
+            for step in 0..len {
+                (sites[step], spare[step]) = below(count, noise.long(word + step as u64));
+            }
+            if count > 4096 {
+                self.sites.prefetch(&sites[..len]);
+            }
+            (0..len).for_each(|step| update(sites[step], spare[step], noise.unit(word + (BATCH + step) as u64)));
         }
     }
 
+    fn random_scan(&self, state: &mut [State], noise: &mut Noise, weights: &mut Vec<f64>) {
+        self.visit_at_random(noise, |site, _, uniform| {
+            state[site] = self.sites.draw(site, |cell| state[cell as usize].into(), uniform, weights);
+        });
+    }
+
     fn metropolis(&self, state: &mut [State], noise: &mut Noise) {
-        for step in 0..self.sites.len() as u64 {
-            let (site, rest) = below(self.sites.len(), noise.long(2 * step));
+        self.visit_at_random(noise, |site, spare, uniform| {
             // The current state is proposed too. Always proposing another would flip a free
             // binary variable at every visit, and the chain would be periodic.
-            let (proposal, _) = below(self.sites.states(site), rest);
-            let current = state[site].into();
+            let (current, proposal) = (state[site].into(), below(self.sites.states(site), spare).0);
             if proposal != current {
                 let log_ratio = self.sites.log_ratio(site, |cell| state[cell as usize].into(), current, proposal);
-                let accepted = (log_ratio > -80.0) & (noise.unit(2 * step + 1) < exp2(log_ratio.clamp(-80.0, 0.0)));
-                state[site] = if accepted { proposal } else { current } as State;
+                let accepted = (log_ratio > -80.0) & (uniform < exp2(log_ratio.clamp(-80.0, 0.0)));
+                state[site] = std::hint::select_unpredictable(accepted, proposal, current) as State;
             }
-        }
+        });
     }
 }
 

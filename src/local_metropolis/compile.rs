@@ -6,7 +6,7 @@ use super::LocalMetropolis;
 use super::filters::{Filters, Form};
 use crate::chains::Compiled;
 use crate::sweep::{
-    Assembler, Blanket, Conditionals, LANES, Lanes, Layout, Operation, Reduced, Role, Rule, Section, Shape, Slices,
+    Assembler, Assignment, Blanket, Conditionals, LANES, Lanes, Layout, Operation, Reduced, Role, Rule, Section, Shape,
     compile_sites, site_shape,
 };
 use crate::{Control, Result};
@@ -23,7 +23,7 @@ pub(super) fn round(settings: &LocalMetropolis, reduced: &Reduced<'_>, control: 
     let coins = layout.place(interactions(reduced, &states), |factor| factor_shape(reduced, factor))?;
     placement.cells = layout.cells();
 
-    let mut assembler = Assembler::new(&layout, placement.wide);
+    let mut assembler = Assembler::new(&layout, placement.width);
     let mut sites = Conditionals::new(model);
     compile_sites(&mut assembler, &mut sites, reduced, &placement.cell_of, (&proposals, role), control)?;
     let proposal_offset = ((proposals.first_block - states.first_block) * LANES) as u32;
@@ -41,7 +41,7 @@ pub(super) fn round(settings: &LocalMetropolis, reduced: &Reduced<'_>, control: 
 fn interactions(reduced: &Reduced<'_>, states: &Section) -> Vec<u32> {
     let mut by_rank: Vec<Vec<u32>> = Vec::new();
     let mut owned = Vec::new();
-    for &variable in states.items_by_block().flatten() {
+    for &variable in states.items() {
         owned.clear();
         for &factor in reduced.incidence.get(variable as usize) {
             let mut scope = reduced.free_scope(factor);
@@ -62,7 +62,7 @@ const MOST_COIN_ENTRIES: usize = 1 << 20;
 fn factor_shape(reduced: &Reduced<'_>, factor: u32) -> Shape {
     let scope = reduced.free_scope(factor);
     let tuples = scope.clone().fold(1usize, |tuples, variable| tuples.saturating_mul(reduced.states(variable)));
-    let tabulated = Slices::fits(reduced, factor) && tuples <= MOST_COIN_ENTRIES.isqrt();
+    let tabulated = reduced.is_tabular(factor) && tuples <= MOST_COIN_ENTRIES.isqrt();
     if tabulated { Shape::new(scope.count(), tuples) } else { Shape::new(0, 0) }
 }
 
@@ -88,7 +88,7 @@ fn filter_stage(
         let blankets = &mut blankets[..len];
         let tabulated = assembler.suits_vectors(len)
             && (first..).zip(&mut *blankets).all(|(item, blanket)| describe(filters, item, blanket));
-        let chance = |lane: usize, index| filters.chance(first + lane, |cell| blankets[lane].state_at(index, cell));
+        let chance = |lane: usize, states: &Assignment<'_>| filters.chance(first + lane, |cell| states.get(cell));
         let shared = || blankets.iter().all(|blanket| blanket.signature == blankets[0].signature);
         let new_entries = || {
             let mut new: Vec<_> =
@@ -98,12 +98,12 @@ fn filter_stage(
             new.iter().map(|blanket| blanket.entries).sum::<usize>()
         };
         if tabulated && blankets[0].entries <= assembler.lookup_entries(36) && shared() {
-            assembler.lookup_block(blankets, |index, out| out.push(chance(0, index)));
+            assembler.lookup_block(blankets, |states, out| out.push(chance(0, states)));
             filters.truncate(first);
         } else if tabulated && assembler.coin_entries() + new_entries() <= coin_budget {
             let tables: Vec<u32> = (blankets.iter().enumerate())
                 .map(|(lane, blanket)| {
-                    let tabulate = || assembler.coin_table((0..blanket.entries).map(|index| chance(lane, index)));
+                    let tabulate = || assembler.coin_table(blanket, |states| chance(lane, states));
                     *coin_tables.entry(blanket.signature[1]).or_insert_with(tabulate)
                 })
                 .collect();

@@ -72,7 +72,7 @@ impl Filters {
 
     pub fn push(&mut self, reduced: &Reduced<'_>, cell_of: &[u32], index: u32) {
         let (factor, first) = (reduced.model.factor(index as usize), self.members.len());
-        let sliced = Slices::fits(reduced, index);
+        let sliced = reduced.is_tabular(index);
         let (mut stride, mut offset, mut satisfied) = (1u32, 0u32, false);
         for (position, &variable) in factor.scope.iter().enumerate().rev() {
             let (cell, states) = (cell_of[variable as usize], reduced.states(variable) as u32);

@@ -7,7 +7,8 @@ use hashbrown::HashMap;
 use super::kernels::ROW_CHUNK;
 use super::noise::PAGE;
 use super::program::{Block, Kernel, LookupTable, Operand, PerLane, Run, Source, Stage};
-use super::{Conditionals, KernelShares, LANES, Lanes, Layout, Program, Rule, Section};
+use super::{Assignment, Blanket, Conditionals, KernelShares, LANES, Lanes, Layout, Program, Rule, Section};
+use crate::cells::Width;
 use crate::{Control, Result};
 
 /// Past this many runs, reading each lane's cell is quicker.
@@ -23,45 +24,6 @@ pub(crate) enum Operation {
     Adopt { idle: bool },
 }
 
-/// How a small conditional is indexed: by the sum of its inputs' states times their strides.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Blanket {
-    /// Equal for two items only if their tables and strides are equal.
-    pub signature: Vec<u64>,
-    /// Cells and strides.
-    pub inputs: Vec<(u32, u32)>,
-    /// One more than the largest index.
-    pub entries: usize,
-}
-
-impl Blanket {
-    pub fn clear(&mut self) {
-        self.signature.clear();
-        self.inputs.clear();
-        self.entries = 1;
-    }
-
-    /// Adds an input as the index's next digit.
-    pub fn push_digit(&mut self, cell: u32, states: usize) {
-        self.inputs.push((cell, self.entries as u32));
-        self.entries = self.entries.saturating_mul(states);
-    }
-
-    /// The state that `index` gives to `cell`. Binary inputs that share a stride are counted
-    /// together, and the first of them are taken to be the ones.
-    pub fn state_at(&self, index: usize, cell: u32) -> usize {
-        let at = self.inputs.iter().position(|input| input.0 == cell).expect("a cell of the blanket");
-        let stride = self.inputs[at].1;
-        let (first, end) = (
-            self.inputs.partition_point(|input| input.1 < stride),
-            self.inputs.partition_point(|input| input.1 <= stride),
-        );
-        let next_stride = self.inputs.get(end).map_or(self.entries, |input| input.1 as usize);
-        let digit = index % next_stride / stride as usize;
-        if end - first == 1 { digit } else { usize::from(digit > at - first) }
-    }
-}
-
 /// A program under construction. Give each block its operands, then end it.
 pub(crate) struct Assembler {
     program: Program,
@@ -74,10 +36,11 @@ pub(crate) struct Assembler {
 
 impl Assembler {
     /// `layout` must be complete.
-    pub fn new(layout: &Layout, wide: bool) -> Self {
+    pub fn new(layout: &Layout, width: Width) -> Self {
         let program = Program {
             lanes: layout.lanes,
-            wide,
+            width,
+            shift: 0,
             cells: layout.cells(),
             stages: Vec::new(),
             blocks: Vec::new(),
@@ -96,13 +59,13 @@ impl Assembler {
 
     /// Whether a vector kernel pays on a block of `len` items.
     pub fn suits_vectors(&self, len: usize) -> bool {
-        !self.program.wide && (self.program.lanes == Lanes::Chains || len > 2)
+        self.program.width != Width::Wide && (self.program.lanes == Lanes::Chains || len > 2)
     }
 
     /// The most entries in a block's lookup table. Where each site may have a table of its own,
     /// large ones are allowed only while all tables together stay in cache.
     pub fn lookup_entries(&self, always_allowed: usize) -> usize {
-        let roomy = self.program.lanes == Lanes::Sites || self.program.fine.len() < 1 << 20;
+        let roomy = self.program.lanes == Lanes::Sites || self.program.fine.len() < 1 << 18;
         if roomy { 256 } else { always_allowed }
     }
 
@@ -149,7 +112,7 @@ impl Assembler {
         }
         self.operand_cost += if scattered { len as u64 / 3 } else { runs.len() as u64 };
         let (source, at) = match runs {
-            _ if scattered => (Source::Scattered, self.per_lane(cells)),
+            _ if scattered => self.scattered(cells),
             [] => (Source::Consecutive, 0),
             [only] => (Source::Consecutive, only.first),
             _ => (Source::Runs(runs.len() as u8), first_run as u32),
@@ -160,8 +123,8 @@ impl Assembler {
         self.push_operand(source, at, &parameters, len);
     }
 
-    /// Adds a whole block whose items share one table. `thresholds` appends those of one index.
-    pub fn lookup_block(&mut self, blankets: &[Blanket], mut thresholds: impl FnMut(usize, &mut Vec<f64>)) {
+    /// Adds a whole block whose items share one table. `thresholds` appends those of one entry.
+    pub fn lookup_block(&mut self, blankets: &[Blanket], mut thresholds: impl FnMut(&Assignment<'_>, &mut Vec<f64>)) {
         let Blanket { signature, inputs, entries } = &blankets[0];
         for input in 0..inputs.len() {
             self.operand(blankets.iter().map(|blanket| Some(blanket.inputs[input])));
@@ -169,7 +132,7 @@ impl Assembler {
         let Program { coarse, fine, .. } = &mut self.program;
         let table = *self.tables.entry_ref(&signature[..]).or_insert_with(|| {
             let (first_coarse, first_fine) = (coarse.len(), fine.len());
-            (0..*entries).for_each(|index| thresholds(index, fine));
+            blankets[0].for_each_entry(|states| thresholds(states, fine));
             let (count, pieces) = ((fine.len() - first_fine) / entries, entries.div_ceil(16));
             coarse.resize(first_coarse + count * pieces, [0; 16]);
             for (at, threshold) in fine[first_fine..].iter().enumerate() {
@@ -189,9 +152,9 @@ impl Assembler {
     }
 
     /// Stores the chances of outcome 0 for a coin block, and returns the offset of the first.
-    pub fn coin_table(&mut self, chances: impl Iterator<Item = f64>) -> u32 {
+    pub fn coin_table(&mut self, blanket: &Blanket, chance: impl Fn(&Assignment<'_>) -> f64) -> u32 {
         let first = self.program.coins.len() as u32;
-        self.program.coins.extend(chances.map(|chance| (chance * 65536.0) as u16));
+        blanket.for_each_entry(|states| self.program.coins.push((chance(states) * 65536.0) as u16));
         first
     }
 
@@ -245,6 +208,25 @@ impl Assembler {
         assert!(
             cells.end <= self.program.cells && (cells.end <= self.written.start || cells.start >= self.written.end)
         );
+    }
+
+    /// A list of cells, which shares the previous operand's if it is that one moved by a constant.
+    fn scattered(&mut self, cells: [u32; LANES]) -> (Source, u32) {
+        if let Some(&Operand { source: Source::Scattered, at, .. }) = self.program.operands.last() {
+            let previous = &self.program.per_lane[at as usize].0;
+            let shift = cells[0].saturating_sub(previous[0]);
+            let is_moved =
+                |(&cell, &before): (&u32, &u32)| cell == before.wrapping_add(shift) || (cell, before) == (0, 0);
+            if shift > 0
+                && [0, shift].contains(&self.program.shift)
+                && cells.iter().zip(previous).all(is_moved)
+                && !self.written.contains(&(shift as usize))
+            {
+                self.program.shift = shift;
+                return (Source::Shifted, at);
+            }
+        }
+        (Source::Scattered, self.per_lane(cells))
     }
 
     fn per_lane(&mut self, values: [u32; LANES]) -> u32 {

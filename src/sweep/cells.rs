@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::LANES;
 use crate::State;
+use crate::cells::Width;
 
 /// Zeroed bytes that start on a cache line.
 pub(crate) struct Buffer {
@@ -36,20 +37,20 @@ pub(super) struct Reader<'a> {
     bytes: usize,
     written_start: usize,
     written_len: usize,
-    wide: bool,
+    pub width: Width,
     cells: PhantomData<&'a [u8]>,
 }
 
 // SAFETY: it reads only bytes that are borrowed for `'a` and that nothing writes meanwhile.
 unsafe impl Sync for Reader<'_> {}
 
-/// Splits `cells` into the bytes `written` and a reader of the rest. `wide` cells take two bytes.
-pub(super) fn split(cells: &mut [u8], written: Range<usize>, wide: bool) -> (Reader<'_>, &mut [u8]) {
+/// Splits `cells` into the bytes `written` and a reader of the rest.
+pub(super) fn split(cells: &mut [u8], written: Range<usize>, width: Width) -> (Reader<'_>, &mut [u8]) {
     let (written_start, written_len) = (written.start, cells[written].len());
     let (bytes, base) = (cells.len(), cells.as_mut_ptr());
     // SAFETY: the range was checked just above, and the reader never touches it.
     let written = unsafe { std::slice::from_raw_parts_mut(base.add(written_start), written_len) };
-    (Reader { base, bytes, written_start, written_len, wide, cells: PhantomData }, written)
+    (Reader { base, bytes, written_start, written_len, width, cells: PhantomData }, written)
 }
 
 impl Reader<'_> {
@@ -62,11 +63,13 @@ impl Reader<'_> {
 
     #[inline(always)]
     pub fn get(&self, cell: usize) -> State {
-        if self.wide {
-            State::from_ne_bytes([self.byte(2 * cell), self.byte(2 * cell + 1)])
-        } else {
-            self.byte(cell).into()
-        }
+        self.width.decode(cell, |at| self.byte(at))
+    }
+
+    /// Starts fetching a cell that will soon be read.
+    #[inline(always)]
+    pub fn prefetch(&self, cell: usize) {
+        prefetch(self.base.wrapping_add(self.width.bytes(cell)));
     }
 
     /// # Safety
@@ -79,11 +82,11 @@ impl Reader<'_> {
     }
 
     /// # Safety
-    /// All 64 bytes must exist and lie outside the written range.
+    /// All `N` bytes must exist and lie outside the written range.
     #[inline(always)]
-    pub unsafe fn window(&self, at: usize) -> &[u8; LANES] {
-        debug_assert!(at + LANES <= self.bytes);
-        debug_assert!(at + LANES <= self.written_start || at >= self.written_start + self.written_len);
+    pub unsafe fn window<const N: usize>(&self, at: usize) -> &[u8; N] {
+        debug_assert!(at + N <= self.bytes);
+        debug_assert!(at + N <= self.written_start || at >= self.written_start + self.written_len);
         // SAFETY: the caller's promise.
         unsafe { &*self.base.add(at).cast() }
     }
@@ -103,17 +106,14 @@ impl View<'_> {
     }
 }
 
-/// The state in `cell` of a slice of cells.
-#[inline]
-pub(super) fn load(cells: &[u8], wide: bool, cell: usize) -> State {
-    if wide { State::from_ne_bytes([cells[2 * cell], cells[2 * cell + 1]]) } else { cells[cell].into() }
-}
-
-#[inline]
-pub(super) fn store(cells: &mut [u8], wide: bool, cell: usize, state: State) {
-    if wide {
-        cells[2 * cell..][..2].copy_from_slice(&state.to_ne_bytes());
-    } else {
-        cells[cell] = state as u8;
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub(super) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 processor has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
     }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
 }

@@ -4,6 +4,8 @@
 
 use std::ops::Range;
 
+use super::cells::prefetch;
+use super::reduced::Coupling;
 use super::slices::append_logs;
 use super::{Reduced, Rule, Slices, View};
 use crate::model::{Table, TableId};
@@ -71,31 +73,13 @@ pub(super) fn span(range: &Range<u32>) -> Range<usize> {
     range.start as usize..range.end as usize
 }
 
-/// Whether a variable can be a [`Site::Linked`]. A zero beside a neighbour's state 0 has no such
-/// form, since the bias would be infinite.
+/// Whether a variable is a [`Site::Linked`].
 pub(super) fn is_linked(reduced: &Reduced<'_>, variable: u32, role: Role) -> bool {
-    let is_link = |&factor: &u32| {
-        let mut others = reduced.free_scope(factor).filter(|&other| other != variable);
-        match (others.next(), others.next()) {
-            (None, _) => true,
-            (Some(other), None) if reduced.states(other) == 2 => {
-                let view = reduced.model.factor(factor as usize);
-                let beside_zero = |own| {
-                    view.weight_with(|at| {
-                        if view.scope[at] == variable { own } else { reduced.fixed(view.scope[at]).unwrap_or(0) }
-                    })
-                };
-                !reduced.model.is_hard(factor as usize) || (beside_zero(0) > 0.0 && beside_zero(1) > 0.0)
-            }
-            _ => false,
-        }
-    };
-    reduced.states(variable) == 2
-        && match role {
-            Role::HeatBath => reduced.incidence.get(variable as usize).iter().all(is_link),
-            Role::Proposal => true,
-            Role::LazyProposal(_) => false,
-        }
+    match role {
+        Role::HeatBath => reduced.coupling(variable) == Coupling::Linear,
+        Role::Proposal => reduced.states(variable) == 2,
+        Role::LazyProposal(_) => false,
+    }
 }
 
 impl Conditionals {
@@ -130,11 +114,6 @@ impl Conditionals {
 
     /// Adds a free variable's site, whose neighbours will be read from the cells `cell_of`.
     pub fn push(&mut self, reduced: &Reduced<'_>, cell_of: &[u32], variable: u32, role: Role) {
-        self.push_as(is_linked(reduced, variable, role), reduced, cell_of, variable, role);
-    }
-
-    /// [`push`](Self::push), given the answer of [`is_linked`].
-    pub(super) fn push_as(&mut self, linked: bool, reduced: &Reduced<'_>, cell_of: &[u32], variable: u32, role: Role) {
         self.unary.clear();
         self.unary.resize(reduced.states(variable), 0.0);
         self.order.clear();
@@ -150,7 +129,7 @@ impl Conditionals {
             }
         }
         self.order.sort_unstable();
-        let site = if linked {
+        let site = if is_linked(reduced, variable, role) {
             self.link(reduced, cell_of, variable)
         } else {
             self.tabulate(reduced, cell_of, variable, role)
@@ -159,12 +138,8 @@ impl Conditionals {
     }
 
     fn absorb_unary(&mut self, reduced: &Reduced<'_>, factor: u32, variable: u32) {
-        let view = reduced.model.factor(factor as usize);
-        for (state, log) in self.unary.iter_mut().enumerate() {
-            let state_at = |at: usize| {
-                if view.scope[at] == variable { state as State } else { reduced.fixed(view.scope[at]).unwrap_or(0) }
-            };
-            *log += libm::log2(view.weight_with(state_at));
+        for (log, state) in self.unary.iter_mut().zip(0..=State::MAX) {
+            *log += libm::log2(reduced.weight_beside_zeros(factor, variable, state));
         }
     }
 
@@ -208,9 +183,9 @@ impl Conditionals {
         let states = self.unary.len() as u32;
         let (first_term, first_direct, no_selectors) =
             (self.terms.len() as u32, self.direct.len() as u32, self.selectors.len() as u32);
-        self.terms.push(Term { rows: self.slices.row(&mut self.unary), selectors: no_selectors..no_selectors });
+        self.terms.push(Term { rows: self.slices.row(&self.unary), selectors: no_selectors..no_selectors });
         for &(_, _, factor) in &self.order {
-            if !Slices::fits(reduced, factor) {
+            if !reduced.is_tabular(factor) {
                 self.direct.push(factor);
                 if self.cell_of.is_empty() {
                     self.cell_of = cell_of.to_vec();
@@ -261,6 +236,27 @@ impl Conditionals {
                 let reads: usize =
                     self.direct[span(direct)].iter().map(|&factor| 20 + self.model.scope(factor as usize).len()).sum();
                 *states as usize * (4 + terms.len() + reads) + selectors
+            }
+        }
+    }
+
+    /// Starts fetching the conditionals of sites that are about to be drawn.
+    pub fn prefetch(&self, sites: &[usize]) {
+        sites.iter().for_each(|&site| prefetch(&self.sites[site]));
+        for &site in sites {
+            match &self.sites[site] {
+                Site::Linked { links, .. } => {
+                    prefetch(self.links.as_ptr().wrapping_add(links.start as usize));
+                    prefetch(self.links.as_ptr().wrapping_add(links.end as usize).wrapping_sub(1));
+                }
+                Site::Tabled { terms, .. } => prefetch(&self.terms[terms.start as usize]),
+            }
+        }
+        for &site in sites {
+            if let Site::Tabled { terms, .. } = &self.sites[site] {
+                let first = &self.terms[terms.start as usize];
+                prefetch(self.selectors.as_ptr().wrapping_add(first.selectors.start as usize));
+                prefetch(&self.slices.values[first.rows as usize]);
             }
         }
     }

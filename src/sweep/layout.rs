@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Reduced, Role, cells};
+use super::{Reduced, Role};
+use crate::cells::Width;
 use crate::{Error, Result, State};
 
 /// The cells in a block.
@@ -54,6 +55,10 @@ pub(crate) struct Section {
 impl Section {
     pub fn blocks(&self) -> Range<usize> {
         self.first_block..self.first_block + self.lens.len()
+    }
+
+    pub fn items(&self) -> &[u32] {
+        &self.items
     }
 
     /// The items of each block.
@@ -111,14 +116,19 @@ impl Layout {
     /// Gives cells to the fixed variables, and returns the placement of every variable. The
     /// `sections` hold the free ones, and must be all that was placed so far.
     pub fn finish_states(&mut self, reduced: &Reduced<'_>, sections: &[Section], role: Role) -> Result<Placement> {
-        let idle_states = State::from(matches!(role, Role::LazyProposal(_)));
-        let wide = reduced.model.domains().iter().any(|&states| states > 256 - idle_states);
+        let idle_states = usize::from(matches!(role, Role::LazyProposal(_)));
+        let width = match idle_states + reduced.model.domains().iter().max().map_or(0, |&states| usize::from(states)) {
+            // 64 chains' bytes would soon outgrow the caches.
+            0..=2 if self.lanes == Lanes::Chains => Width::Bit,
+            0..=256 => Width::Byte,
+            _ => Width::Wide,
+        };
         let mut cell_of = vec![0; reduced.model.variable_count()];
         let fixed =
             self.place(reduced.fixed_variables().collect(), |variable| Shape::new(reduced.states(variable), 0))?;
         sections.iter().chain([&fixed]).for_each(|section| section.assign(&mut cell_of));
         let chains = if self.lanes == Lanes::Chains { LANES } else { 1 };
-        Ok(Placement { cell_of, chains, wide, state_cells: self.cells(), cells: self.cells() })
+        Ok(Placement { cell_of, chains, width, state_cells: self.cells(), cells: self.cells() })
     }
 
     fn reserve(&mut self, blocks: usize) -> Result<usize> {
@@ -159,8 +169,7 @@ pub(crate) struct Placement {
     pub cell_of: Vec<u32>,
     /// The chains in a group.
     pub chains: usize,
-    /// Whether a cell takes two bytes.
-    pub wide: bool,
+    pub width: Width,
     /// The leading cells, which hold every variable.
     pub state_cells: usize,
     /// All cells, working space included.
@@ -174,16 +183,16 @@ impl Placement {
         let variables = reduced.free_variables().chain(reduced.fixed_variables());
         variables.zip(0..).for_each(|(variable, cell)| cell_of[variable as usize] = cell);
         let cells = cell_of.len().max(1);
-        Self { cell_of, chains: 1, wide: true, state_cells: cells, cells }
+        Self { cell_of, chains: 1, width: Width::Wide, state_cells: cells, cells }
     }
 
     pub fn bytes(&self, cells: usize) -> usize {
-        cells << u8::from(self.wide)
+        self.width.bytes(cells)
     }
 
     #[inline]
     pub fn get(&self, cells: &[u8], chain: usize, variable: usize) -> State {
-        cells::load(cells, self.wide, self.cell_of[variable] as usize + chain)
+        self.width.load(cells, self.cell_of[variable] as usize + chain)
     }
 
     pub fn set_all(&self, cells: &mut [u8], chain: usize, state: &[State]) {
@@ -192,6 +201,6 @@ impl Placement {
 
     #[inline]
     pub fn set(&self, cells: &mut [u8], chain: usize, variable: usize, state: State) {
-        cells::store(cells, self.wide, self.cell_of[variable] as usize + chain, state);
+        self.width.store(cells, self.cell_of[variable] as usize + chain, state);
     }
 }

@@ -9,6 +9,7 @@
 //! to the scalar [`Rule`]. So kernels and instruction sets affect speed, and never a draw.
 
 mod assembler;
+mod blanket;
 mod cells;
 mod colouring;
 mod conditional;
@@ -20,10 +21,12 @@ mod reduced;
 mod sites;
 mod slices;
 
-pub(crate) use assembler::{Assembler, Blanket, Operation};
+pub(crate) use assembler::{Assembler, Operation};
+pub(crate) use blanket::{Assignment, Blanket};
 pub(crate) use cells::{Buffer, View};
 pub(crate) use colouring::colour_classes;
 pub(crate) use conditional::{Conditionals, Role, exp2};
+pub(crate) use kernels::load_block;
 pub(crate) use layout::{LANES, Lanes, Layout, Placement, Section, Shape};
 pub use noise::Instructions;
 pub(crate) use noise::Noise;

@@ -9,6 +9,7 @@ use super::cells::{self, Reader, View};
 use super::kernels::{self, Scratch};
 use super::{LANES, Lanes, Noise};
 use crate::State;
+use crate::cells::Width;
 
 /// The exact outcome of the items in a stage.
 pub(crate) trait Rule: Send + Sync {
@@ -39,6 +40,8 @@ pub(super) enum Source {
     Runs(u8),
     /// The cells listed in `per_lane[at]`.
     Scattered,
+    /// The same, each moved by the program's `shift`.
+    Shifted,
 }
 
 /// A cell for each lane, with a parameter: a weight, a stride or an offset.
@@ -137,7 +140,9 @@ pub(crate) struct Team {
 /// The stages of one sweep or round, and the tables that they read.
 pub(crate) struct Program {
     pub(super) lanes: Lanes,
-    pub(super) wide: bool,
+    pub(super) width: Width,
+    /// What a [`Source::Shifted`] operand adds to its cells.
+    pub(super) shift: u32,
     pub(super) cells: usize,
     pub(super) stages: Vec<Stage>,
     pub(super) blocks: Vec<Block>,
@@ -153,13 +158,15 @@ pub(crate) struct Program {
 }
 
 /// Consecutive blocks of one stage, with all that running them needs.
+#[derive(Clone, Copy)]
 pub(super) struct Task<'a> {
     pub program: &'a Program,
     pub rule: &'a dyn Rule,
-    pub reader: &'a Reader<'a>,
+    pub reader: Reader<'a>,
     pub blocks: &'a [Block],
     pub first_cell: usize,
     pub live_chains: usize,
+    pub operands: &'a [Operand],
 }
 
 impl Program {
@@ -176,7 +183,7 @@ impl Program {
     pub fn run(&self, cells: &mut [u8], noise: &mut Noise, sweeps: impl Iterator<Item = u64>, team: Team) {
         /// The least work, in the unit of `cost`, that repays handing it to another thread.
         const LEAST_SHARE: u64 = 4_000;
-        let block_bytes = LANES << u8::from(self.wide);
+        let block_bytes = self.width.bytes(LANES);
         // The kernels' unchecked loads rely on this.
         assert_eq!(cells.len(), self.cells / LANES * block_bytes);
         let mut scratch = Scratch::default();
@@ -185,20 +192,21 @@ impl Program {
             for stage in &self.stages {
                 let blocks = &self.blocks[stage.blocks.clone()];
                 let written = stage.first_output * block_bytes..(stage.first_output + blocks.len()) * block_bytes;
-                let (reader, out) = cells::split(cells, written, self.wide);
+                let (reader, out) = cells::split(cells, written, self.width);
                 let run_part = |first: usize, out: &mut [u8], noise: &mut Noise, scratch: &mut Scratch| {
                     let task = Task {
                         program: self,
                         rule: &*self.rules[stage.rule],
-                        reader: &reader,
+                        reader,
                         blocks: &blocks[first..][..out.len() / block_bytes],
                         first_cell: (stage.first_output + first) * LANES,
                         live_chains: team.live_chains,
+                        operands: &self.operands,
                     };
-                    if team.scalar || self.wide {
+                    if team.scalar || self.width == Width::Wide {
                         kernels::run_scalar(&task, out, noise, scratch);
                     } else {
-                        dispatch!(noise.level(), simd => kernels::run_vector(simd, &task, out, noise, scratch));
+                        dispatch!(noise.level(), simd => kernels::run_vector(simd, task, out, noise, scratch));
                     }
                 };
                 let parts = (stage.cost / LEAST_SHARE).min(8 * team.threads as u64) as usize;

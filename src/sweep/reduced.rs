@@ -1,6 +1,6 @@
 //! A model seen with its determined variables held fixed.
 
-use crate::model::{Lists, Support};
+use crate::model::{Lists, Support, Table};
 use crate::{Model, State};
 
 /// No variable has this many states, so it is no variable's value.
@@ -11,6 +11,25 @@ pub(crate) struct Reduced<'m> {
     pub model: &'m Model,
     pub incidence: Lists,
     fixed: Vec<State>,
+    ties: Vec<Ties>,
+}
+
+/// How a free variable is joined to others, in ascending order of generality.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Coupling {
+    /// It is binary, and its log odds are linear in binary neighbours.
+    #[default]
+    Linear,
+    /// Its factors are small enough to be copied as tables.
+    Tabular,
+    General,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Ties {
+    coupling: Coupling,
+    /// The factors that join it to other free variables, up to 255.
+    degree: u8,
 }
 
 impl<'m> Reduced<'m> {
@@ -23,7 +42,89 @@ impl<'m> Reduced<'m> {
             None => model.domains().iter().map(|&states| if states == 1 { 0 } else { FREE }).collect(),
         };
         model.evidence().for_each(|(variable, state)| fixed[variable] = state);
-        Self { model, incidence: model.incidence(|_| true), fixed }
+        let mut reduced = Self { model, incidence: model.incidence(|_| true), fixed, ties: Vec::new() };
+        reduced.ties = reduced.find_ties();
+        reduced
+    }
+
+    /// Goes through the factors in order, which is much quicker than going through each variable's.
+    fn find_ties(&self) -> Vec<Ties> {
+        let alone = |&states: &State| Ties {
+            coupling: if states == 2 { Coupling::Linear } else { Coupling::Tabular },
+            degree: 0,
+        };
+        let mut ties: Vec<Ties> = self.model.domains().iter().map(alone).collect();
+        for factor in 0..self.model.factor_count() as u32 {
+            let scope = self.free_scope(factor);
+            let arity = scope.clone().count();
+            if arity < 2 {
+                continue;
+            }
+            let is_binary_pair = arity == 2 && scope.clone().all(|variable| self.states(variable) == 2);
+            let is_hard = self.model.is_hard(factor as usize);
+            for variable in scope {
+                // A zero beside the neighbour's state 0 would make the constant term infinite.
+                let is_linear = is_binary_pair
+                    && !(is_hard
+                        && [0, 1].into_iter().any(|state| self.weight_beside_zeros(factor, variable, state) == 0.0));
+                let coupling = match is_linear {
+                    true => Coupling::Linear,
+                    false if self.is_tabular(factor) => Coupling::Tabular,
+                    false => Coupling::General,
+                };
+                let ties = &mut ties[variable as usize];
+                *ties = Ties { coupling: ties.coupling.max(coupling), degree: ties.degree.saturating_add(1) };
+            }
+        }
+        ties
+    }
+
+    #[inline]
+    pub fn coupling(&self, variable: u32) -> Coupling {
+        self.ties[variable as usize].coupling
+    }
+
+    /// The number of factors that join a variable to other free ones, or for a hub a bound on it.
+    #[inline]
+    pub fn degree(&self, variable: u32) -> usize {
+        match self.ties[variable as usize].degree {
+            u8::MAX => self.incidence.get(variable as usize).len(),
+            degree => degree.into(),
+        }
+    }
+
+    /// Whether a factor is small enough to be copied as a table, once for each of its variables.
+    #[inline]
+    pub fn is_tabular(&self, factor: u32) -> bool {
+        const MOST_ENTRIES: usize = 1 << 22;
+        const LONGEST_CLAUSE: usize = 6;
+        let factor = self.model.factor(factor as usize);
+        match factor.table {
+            Table::Dense(weights) => weights.len() <= MOST_ENTRIES,
+            _ => factor.scope.len() <= LONGEST_CLAUSE,
+        }
+    }
+
+    /// A factor's weight with `variable` at `state` and its other free variables at 0.
+    #[inline]
+    pub fn weight_beside_zeros(&self, factor: u32, variable: u32, state: State) -> f64 {
+        let factor = self.model.factor(factor as usize);
+        factor.weight_with(
+            |at| if factor.scope[at] == variable { state } else { self.fixed(factor.scope[at]).unwrap_or(0) },
+        )
+    }
+
+    /// Draws the factors of `variables` into the cache. In this plain loop the misses overlap; one
+    /// by one, they would be most of the time of compiling an irregular model.
+    pub fn warm(&self, variables: &[u32]) {
+        let factors = || variables.iter().flat_map(|&variable| self.incidence.get(variable as usize)).take(1024);
+        let first_weight = |&factor: &u32| match self.model.factor(factor as usize).table {
+            Table::Dense(weights) => weights[0].to_bits() as u32,
+            _ => 0,
+        };
+        let first_variable = |&factor: &u32| self.model.scope(factor as usize)[0];
+        std::hint::black_box(factors().map(first_variable).fold(0, u32::wrapping_add));
+        std::hint::black_box(factors().map(first_weight).fold(0, u32::wrapping_add));
     }
 
     #[inline]
@@ -53,11 +154,5 @@ impl<'m> Reduced<'m> {
     #[inline]
     pub fn free_scope(&self, factor: u32) -> impl DoubleEndedIterator<Item = u32> + Clone {
         self.model.scope(factor as usize).iter().copied().filter(|&variable| self.is_free(variable))
-    }
-
-    /// Whether a factor joins two or more free variables.
-    #[inline]
-    pub fn interacts(&self, factor: u32) -> bool {
-        self.free_scope(factor).nth(1).is_some()
     }
 }

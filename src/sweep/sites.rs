@@ -1,7 +1,8 @@
 //! Choosing a kernel for each block of sites, from the structure of their conditionals alone.
 
 use super::conditional::{Link, Site, Term, is_linked, span};
-use super::{Assembler, Blanket, Conditionals, Operation, Reduced, Role, Section, Shape, Slices};
+use super::reduced::Coupling;
+use super::{Assembler, Blanket, Conditionals, LANES, Operation, Reduced, Role, Section, Shape};
 use crate::{Control, Result};
 
 const LINKED: usize = 0;
@@ -10,15 +11,14 @@ const GENERAL: usize = 1;
 
 /// Sites of one family can share a kernel. Beyond the two above, the family is the number of states.
 pub(crate) fn site_shape(reduced: &Reduced<'_>, variable: u32, role: Role) -> Shape {
-    let factors = reduced.incidence.get(variable as usize).iter().filter(|&&factor| reduced.interacts(factor));
     let family = if is_linked(reduced, variable, role) {
         LINKED
-    } else if role == Role::HeatBath && !factors.clone().all(|&factor| Slices::fits(reduced, factor)) {
+    } else if role == Role::HeatBath && reduced.coupling(variable) == Coupling::General {
         GENERAL
     } else {
         reduced.states(variable)
     };
-    Shape::new(family, factors.count())
+    Shape::new(family, reduced.degree(variable))
 }
 
 /// Adds a stage that draws every site of `section`, which was placed by [`site_shape`].
@@ -32,11 +32,18 @@ pub(crate) fn compile_sites(
 ) -> Result<()> {
     assembler.begin_stage(section, 0);
     let mut blankets = Vec::new();
+    // With few tables, the factors are small enough to be quick in any order.
+    let is_scattered = reduced.model.table_count() > 1 << 12;
+    let (mut ahead, mut warm) = (section.items(), 0);
     for variables in section.items_by_block() {
         let first = sites.len();
-        let linked = is_linked(reduced, variables[0], role);
+        if warm < variables.len() && is_scattered {
+            warm = ahead.len().min(LANES);
+            reduced.warm(&ahead[..warm]);
+        }
+        (warm, ahead) = (warm.saturating_sub(variables.len()), &ahead[variables.len()..]);
         for &variable in variables {
-            sites.push_as(linked, reduced, cell_of, variable, role);
+            sites.push(reduced, cell_of, variable, role);
             sites.slices.check_size(control)?;
         }
         let block = &sites.sites[first..];
@@ -45,11 +52,9 @@ pub(crate) fn compile_sites(
             assembler.end_block(Operation::General, first, block.len(), sites.site_work(sites.len() - 1));
         } else if find_shared_blanket(sites, block, assembler.lookup_entries(16), &mut blankets) {
             let blankets = &blankets[..block.len()];
-            assembler.lookup_block(blankets, |index, out| {
-                sites.thresholds(first, |cell| blankets[0].state_at(index, cell), out)
-            });
+            assembler.lookup_block(blankets, |states, out| sites.thresholds(first, |cell| states.get(cell), out));
             sites.truncate(first);
-        } else if linked {
+        } else if is_linked(reduced, variables[0], role) {
             logistic_block(assembler, sites, first);
         } else {
             rows_block(assembler, sites, first);
@@ -108,11 +113,10 @@ fn tabled_blanket(
 ) -> bool {
     blanket.signature.push(states.into());
     for term in terms {
-        // The term's rows fix the number and the sizes of its selectors, but not which coincide.
         blanket.signature.push(u64::from(term.rows) << 32 | term.selectors.len() as u64);
         for selector in &sites.selectors[span(&term.selectors)] {
             let known = blanket.inputs.iter().position(|input| input.0 == selector.cell);
-            blanket.signature.push(known.unwrap_or(blanket.inputs.len()) as u64);
+            blanket.signature.push((known.unwrap_or(blanket.inputs.len()) as u64) << 32 | u64::from(selector.states));
             if known.is_none() {
                 blanket.push_digit(selector.cell, selector.states as usize);
             }

@@ -1,15 +1,13 @@
 //! Tables as the kernels read them: fixed variables cut out, and weights as base-2 logarithms.
 
+use std::hash::BuildHasher;
+
 use hashbrown::HashMap;
 
 use super::Reduced;
-use crate::model::{Table, TableId};
+use crate::model::TableId;
 use crate::{Control, Error, Result, State};
 
-/// The longest clause or parity that is written out as a table.
-const EXPANDED_ARITY: usize = 6;
-/// The largest table worth copying, once for each of its variables, for faster reading.
-const COPIED_ENTRIES: usize = 1 << 22;
 /// The leading zeros, which pad a block's shorter sums.
 const NULL_ROW: usize = 256;
 
@@ -19,28 +17,18 @@ pub(crate) struct Slices {
     /// Numbers each way of cutting and ordering a table.
     cuts: HashMap<Vec<u32>, u32>,
     known: HashMap<(TableId, u32), u32>,
-    rows: HashMap<u64, u32>,
+    by_content: HashMap<u64, u32>,
     cut: Vec<u32>,
 }
 
 impl Default for Slices {
     fn default() -> Self {
-        let (cuts, known, rows) = Default::default();
-        Self { values: vec![0.0; NULL_ROW], cuts, known, rows, cut: Vec::new() }
+        let (cuts, known, by_content) = Default::default();
+        Self { values: vec![0.0; NULL_ROW], cuts, known, by_content, cut: Vec::new() }
     }
 }
 
 impl Slices {
-    /// Whether a factor is small enough to be stored here.
-    #[inline]
-    pub fn fits(reduced: &Reduced<'_>, factor: u32) -> bool {
-        let factor = reduced.model.factor(factor as usize);
-        match factor.table {
-            Table::Dense(weights) => weights.len() <= COPIED_ENTRIES,
-            _ => factor.scope.len() <= EXPANDED_ARITY,
-        }
-    }
-
     /// Where a factor's table starts. It runs over the free variables in scope order, the last
     /// fastest, and is one row; or, given a variable to put `last`, has rows over that variable.
     pub fn table(&mut self, reduced: &Reduced<'_>, factor: u32, last: Option<u32>) -> u32 {
@@ -51,29 +39,38 @@ impl Slices {
         }));
         let next = self.cuts.len() as u32;
         let cut = *self.cuts.entry_ref(&self.cut[..]).or_insert(next);
-        *self.known.entry((reduced.model.table_id(factor as usize), cut)).or_insert_with(|| {
-            let start = self.values.len();
-            append_logs(reduced, factor, last, &mut self.values);
-            let row = last.map_or(self.values.len() - start, |variable| reduced.states(variable));
-            self.values[start..].chunks_mut(row).for_each(normalise);
-            start as u32
-        })
+        let key = (reduced.model.table_id(factor as usize), cut);
+        if let Some(&start) = self.known.get(&key) {
+            return start;
+        }
+        let start = self.values.len();
+        append_logs(reduced, factor, last, &mut self.values);
+        let row = last.map_or(self.values.len() - start, |variable| reduced.states(variable));
+        self.values[start..].chunks_mut(row).for_each(normalise);
+        // A symmetric table is the same from both ends. A whole table's offset must imply its shape.
+        let start = if last.is_some() { self.share_tail(start) } else { start as u32 };
+        self.known.insert(key, start);
+        start
     }
 
     /// Where a row equal to `row`, once normalised, starts.
-    pub fn row(&mut self, row: &mut [f64]) -> u32 {
-        use std::hash::BuildHasher;
-        normalise(row);
-        let hash = self.rows.hasher().hash_one(bytemuck::cast_slice::<f64, u64>(row));
-        match self.rows.get(&hash) {
-            Some(&start) if self.values[start as usize..].starts_with(row) => start,
-            _ => {
-                let start = self.values.len() as u32;
-                self.values.extend_from_slice(row);
-                self.rows.insert(hash, start);
-                start
-            }
+    pub fn row(&mut self, row: &[f64]) -> u32 {
+        let start = self.values.len();
+        self.values.extend_from_slice(row);
+        normalise(&mut self.values[start..]);
+        self.share_tail(start)
+    }
+
+    /// Drops the values from `start` on if they were stored before. Returns where they are.
+    fn share_tail(&mut self, start: usize) -> u32 {
+        let (earlier, tail) = self.values.split_at(start);
+        let hash = self.by_content.hasher().hash_one(bytemuck::cast_slice::<f64, u64>(tail));
+        let first = *self.by_content.entry(hash).or_insert(start as u32);
+        if !earlier[first as usize..].starts_with(tail) {
+            return start as u32;
         }
+        self.values.truncate(start);
+        first
     }
 
     /// Refuses to go on once the rows, with their `f32` copy, outgrow the limit or their offsets.

@@ -2,12 +2,15 @@
 
 use fearless_simd::{mask8x64, prelude::*, u8x16, u8x64, u16x32};
 
+use super::operands::from_bits;
 use super::set_bits;
+use crate::State;
+use crate::sweep::cells::prefetch;
 use crate::sweep::program::{Block, Kernel, LookupTable, Task};
-use crate::sweep::{LANES, Noise};
+use crate::sweep::{LANES, Noise, Program};
 
-/// Draws a block from one random byte a lane. Returns each lane's index, and the lanes whose byte
-/// equals a threshold's leading byte, which further bits must settle.
+/// Draws a block from one random byte a lane. Returns the outcomes, their indices, and the lanes
+/// whose byte equals a threshold's leading byte, which further bits must settle.
 #[inline(always)]
 pub(super) fn draw<S: Simd>(
     simd: S,
@@ -15,8 +18,7 @@ pub(super) fn draw<S: Simd>(
     block: &Block,
     table: LookupTable,
     leading: &[u8; LANES],
-    out: &mut [u8; LANES],
-) -> (u8x64<S>, u64) {
+) -> (u8x64<S>, u8x64<S>, u64) {
     // No live lane overflows its byte, so bytes can be multiplied and added two at a time.
     let mut index = u16x32::splat(simd, 0);
     for operand in task.operands(block) {
@@ -36,8 +38,7 @@ pub(super) fn draw<S: Simd>(
         outcome = leading.simd_gt(threshold).select(outcome + 1, outcome);
         ties |= leading.simd_eq(threshold);
     }
-    outcome.store_array(out);
-    (index, ties.to_bitmask())
+    (outcome, index, ties.to_bitmask())
 }
 
 #[inline(always)]
@@ -45,19 +46,25 @@ fn shuffle<S: Simd>(simd: S, piece: &[u8; 16], place: u8x64<S>) -> u8x64<S> {
     u8x64::block_splat(u8x16::load_array_ref(simd, piece)).swizzle_dyn_within_blocks(place)
 }
 
-/// One lane's outcome from its whole uniform number.
-#[inline(always)]
-pub(super) fn exact(task: &Task<'_>, table: LookupTable, index: u8, cell: usize, leading: u8, noise: &mut Noise) -> u8 {
-    let count = usize::from(table.thresholds);
-    let thresholds = &task.program.fine[table.fine as usize + usize::from(index) * count..];
-    let uniform = noise.uniform(cell, leading.into(), 8);
-    if count == 1 {
-        return u8::from(uniform >= thresholds[0]);
+impl LookupTable {
+    #[inline(always)]
+    pub(super) fn thresholds(self, program: &Program, index: u8) -> &[f64] {
+        let count = usize::from(self.thresholds);
+        &program.fine[self.fine as usize + usize::from(index) * count..][..count]
     }
-    thresholds[..count].iter().map(|&threshold| u8::from(uniform >= threshold)).sum()
 }
 
-const HELD: usize = 16;
+/// One lane's outcome from its whole uniform number.
+#[inline(always)]
+pub(super) fn exact(thresholds: &[f64], cell: usize, leading: u8, noise: &mut Noise) -> State {
+    let uniform = noise.uniform(cell, leading.into(), 8);
+    match thresholds {
+        &[only] => State::from(uniform >= only),
+        _ => thresholds.iter().map(|&threshold| State::from(uniform >= threshold)).sum(),
+    }
+}
+
+const HELD: usize = 32;
 
 /// Blocks with ties, put aside. A fifth of all blocks have one, which no branch could predict.
 #[repr(align(64))]
@@ -86,33 +93,47 @@ impl Ties {
         self.len == HELD
     }
 
+    /// The first open lane of a held block, and its thresholds.
     #[inline(always)]
-    pub fn settle(&mut self, task: &Task<'_>, out: &mut [[u8; LANES]], noise: &mut Noise) {
-        for at in 0..std::mem::take(&mut self.len) {
-            let block = self.blocks[at] as usize;
-            let Kernel::Lookup(table) = task.blocks[block].kernel else { unreachable!("only lookups tie") };
-            for lane in set_bits(self.lanes[at]) {
-                let (index, leading) = (self.indices[at][lane], self.leading[at][lane]);
-                out[block][lane] = exact(task, table, index, task.cell(block, lane), leading, noise);
+    fn next_tie<'p>(&self, task: &Task<'p>, at: usize) -> (usize, &'p [f64]) {
+        let lane = self.lanes[at].trailing_zeros() as usize % LANES;
+        let Kernel::Lookup(table) = task.blocks[self.blocks[at] as usize].kernel else { unreachable!("only lookups tie") };
+        (lane, table.thresholds(task.program, self.indices[at][lane]))
+    }
+
+    /// Settles one tie of every block in each pass: a loop over a block's ties would be mispredicted.
+    #[inline(never)]
+    pub fn settle(&mut self, task: Task<'_>, out: &mut [u8], noise: &mut Noise) {
+        let mut open = (1u64 << std::mem::take(&mut self.len)) - 1;
+        if task.program.fine.len() > 1 << 16 {
+            set_bits(open).for_each(|at| prefetch(self.next_tie(&task, at).1.as_ptr()));
+        }
+        while open != 0 {
+            for at in set_bits(open) {
+                let (lane, thresholds) = self.next_tie(&task, at);
+                let cell = self.blocks[at] as usize * LANES + lane;
+                task.reader.width.store(
+                    out,
+                    cell,
+                    exact(thresholds, task.first_cell + cell, self.leading[at][lane], noise),
+                );
+                self.lanes[at] &= self.lanes[at] - 1;
+                open ^= u64::from(self.lanes[at] == 0) << at;
             }
         }
     }
 }
 
-/// Draws binary outcomes against each lane's own table. Returns the lanes that tied.
+/// Draws binary outcomes against each lane's own table. Also returns the lanes that tied.
 #[inline(always)]
-pub(super) fn coin<S: Simd>(
-    simd: S,
-    task: &Task<'_>,
-    block: &Block,
-    leading: &[u16; LANES],
-    out: &mut [u8; LANES],
-) -> u64 {
+pub(super) fn coin<S: Simd>(simd: S, task: &Task<'_>, block: &Block, leading: &[u16; LANES]) -> (u8x64<S>, u64) {
     let coins = &task.program.coins[..];
     let (mut offsets, mut thresholds) = ([0; LANES], [0; LANES]);
     task.offsets(simd, block, &mut task.operands(block), coins.len() as u32 - 1, &mut offsets);
     for (threshold, offset) in thresholds.iter_mut().zip(offsets) {
         *threshold = coins[offset as usize];
+        // Unshared tables lie in the order of use.
+        prefetch(coins.as_ptr().wrapping_add(offset as usize + 2048));
     }
     let (mut ones, mut ties) = (0, 0);
     for first in [0, 32] {
@@ -121,11 +142,5 @@ pub(super) fn coin<S: Simd>(
         ones |= leading.simd_gt(thresholds).to_bitmask() << first;
         ties |= leading.simd_eq(thresholds).to_bitmask() << first;
     }
-    store_bits(simd, ones, out);
-    ties
-}
-
-#[inline(always)]
-pub(super) fn store_bits<S: Simd>(simd: S, ones: u64, out: &mut [u8; LANES]) {
-    mask8x64::from_bitmask(simd, ones).select(u8x64::splat(simd, 1), u8x64::splat(simd, 0)).store_array(out);
+    (from_bits(simd, ones), ties)
 }

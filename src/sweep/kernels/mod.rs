@@ -8,12 +8,14 @@ mod real;
 
 use fearless_simd::{prelude::*, u8x64};
 
-use super::cells::{self, View};
+use super::cells::{View, prefetch};
 use super::conditional::span;
 use super::program::{Block, Kernel, Operand, Task};
 use super::{LANES, Lanes, Noise};
 use crate::State;
 use lookup::Ties;
+pub(crate) use operands::load_block;
+use operands::store_block;
 pub(super) use real::ROW_CHUNK;
 
 /// Working memory, reused from block to block.
@@ -25,40 +27,42 @@ pub(super) struct Scratch {
 }
 
 #[inline(always)]
-pub(super) fn run_vector<S: Simd>(simd: S, task: &Task<'_>, out: &mut [u8], noise: &mut Noise, scratch: &mut Scratch) {
-    let out = out.as_chunks_mut::<LANES>().0;
+pub(super) fn run_vector<S: Simd>(simd: S, task: Task<'_>, out: &mut [u8], noise: &mut Noise, scratch: &mut Scratch) {
+    /// Beyond this many bytes of state, neighbours are likely to miss the near caches.
+    const CACHED: usize = 1 << 19;
+    const BLOCKS_AHEAD: usize = 6;
+    let width = task.reader.width;
+    let fetch_ahead = task.program.lanes == Lanes::Chains && width.bytes(task.program.cells) > CACHED;
     for (at, block) in task.blocks.iter().enumerate() {
+        if fetch_ahead && let Some(ahead) = task.blocks.get(at + BLOCKS_AHEAD) {
+            for operand in task.operands(ahead) {
+                task.reader.prefetch(operand.at as usize);
+                prefetch(std::ptr::from_ref(operand).wrapping_add(128));
+            }
+            prefetch(std::ptr::from_ref(ahead).wrapping_add(32));
+        }
         let live = u64::MAX >> (LANES - task.live_lanes(block));
-        let unsure = match block.kernel {
+        let (states, unsure) = match block.kernel {
             Kernel::Lookup(table) => {
                 let leading = leading_bytes(noise, block);
-                let (index, ties) = lookup::draw(simd, task, block, table, leading, &mut out[at]);
+                let (states, index, ties) = lookup::draw(simd, &task, block, table, leading);
+                store_block(states, out, width, at);
                 if scratch.ties.note(at, ties & live, index, leading) {
                     scratch.ties.settle(task, out, noise);
                 }
                 continue;
             }
-            Kernel::Adopt { idle } => {
-                adopt(simd, task, block, idle, &mut out[at]);
-                continue;
+            Kernel::Adopt { idle } => (adopt(simd, &task, block, idle, load_block(simd, out, width, at)), 0),
+            Kernel::Logistic { margin } => real::logistic(simd, &task, block, margin, leading_pairs(noise, block)),
+            Kernel::Rows { states } => {
+                real::rows(simd, &task, block, states.into(), leading_pairs(noise, block), &mut scratch.rows)
             }
-            Kernel::Logistic { margin } => {
-                real::logistic(simd, task, block, margin, leading_pairs(noise, block), &mut out[at])
-            }
-            Kernel::Rows { states } => real::rows(
-                simd,
-                task,
-                block,
-                states.into(),
-                leading_pairs(noise, block),
-                &mut scratch.rows,
-                &mut out[at],
-            ),
-            Kernel::Coin => lookup::coin(simd, task, block, leading_pairs(noise, block), &mut out[at]),
-            Kernel::General => live,
+            Kernel::Coin => lookup::coin(simd, &task, block, leading_pairs(noise, block)),
+            Kernel::General => (u8x64::splat(simd, 0), live),
         };
+        store_block(states, out, width, at);
         if unsure & live != 0 {
-            apply_rule(task, at, unsure & live, &mut out[at], noise, &mut scratch.weights);
+            apply_rule(task, at, unsure & live, out, noise, &mut scratch.weights);
         }
     }
     scratch.ties.settle(task, out, noise);
@@ -66,16 +70,17 @@ pub(super) fn run_vector<S: Simd>(simd: S, task: &Task<'_>, out: &mut [u8], nois
 
 /// The reference that `run_vector` agrees with, and the only path for two-byte cells.
 pub(super) fn run_scalar(task: &Task<'_>, out: &mut [u8], noise: &mut Noise, scratch: &mut Scratch) {
-    let wide = task.program.wide;
-    for (at, (block, out)) in task.blocks.iter().zip(out.chunks_mut(LANES << u8::from(wide))).enumerate() {
+    let width = task.reader.width;
+    for (at, block) in task.blocks.iter().enumerate() {
         let (lanes, operands) = (task.live_lanes(block), task.operands(block));
         match block.kernel {
             Kernel::Lookup(table) => {
-                for (lane, cell) in out[..lanes].iter_mut().enumerate() {
+                for lane in 0..lanes {
                     let digits =
                         operands.iter().map(|operand| u32::from(task.read_lane(operand, lane)) * operand.parameter);
-                    let leading = leading_bytes(noise, block)[lane];
-                    *cell = lookup::exact(task, table, digits.sum::<u32>() as u8, task.cell(at, lane), leading, noise);
+                    let (cell, leading) = (at * LANES + lane, leading_bytes(noise, block)[lane]);
+                    let thresholds = table.thresholds(task.program, digits.sum::<u32>() as u8);
+                    width.store(out, cell, lookup::exact(thresholds, task.first_cell + cell, leading, noise));
                 }
             }
             Kernel::Adopt { idle } => {
@@ -84,46 +89,45 @@ pub(super) fn run_scalar(task: &Task<'_>, out: &mut [u8], noise: &mut Noise, scr
                     if let Some(state) =
                         task.read_lane(&operands[0], lane).checked_sub(State::from(idle)).filter(|_| passed)
                     {
-                        cells::store(out, wide, lane, state);
+                        width.store(out, at * LANES + lane, state);
                     }
                 }
             }
-            _ => apply_rule(task, at, u64::MAX >> (LANES - lanes), out, noise, &mut scratch.weights),
+            _ => apply_rule(*task, at, u64::MAX >> (LANES - lanes), out, noise, &mut scratch.weights),
         }
     }
 }
 
 #[inline(never)]
-fn apply_rule(task: &Task<'_>, at: usize, lanes: u64, out: &mut [u8], noise: &mut Noise, weights: &mut Vec<f64>) {
+fn apply_rule(task: Task<'_>, at: usize, lanes: u64, out: &mut [u8], noise: &mut Noise, weights: &mut Vec<f64>) {
     let block = &task.blocks[at];
     for lane in set_bits(lanes) {
-        let leading = bytemuck::cast_slice::<u32, u16>(noise.words(block.noise))[lane];
-        let uniform = noise.uniform(task.cell(at, lane), leading, 16);
+        let (cell, leading) = (at * LANES + lane, bytemuck::cast_slice::<u32, u16>(noise.words(block.noise))[lane]);
+        let uniform = noise.uniform(task.first_cell + cell, leading, 16);
         let (item, chain) = match task.program.lanes {
             Lanes::Sites => (block.item as usize + lane, 0),
             Lanes::Chains => (block.item as usize, lane),
         };
-        let state = task.rule.decide(item, View { reader: task.reader, chain }, uniform, weights);
-        cells::store(out, task.program.wide, lane, state);
+        let state = task.rule.decide(item, View { reader: &task.reader, chain }, uniform, weights);
+        task.reader.width.store(out, cell, state);
     }
 }
 
 #[inline(always)]
-fn adopt<S: Simd>(simd: S, task: &Task<'_>, block: &Block, idle: u8, out: &mut [u8; LANES]) {
+fn adopt<S: Simd>(simd: S, task: &Task<'_>, block: &Block, idle: u8, old: u8x64<S>) -> u8x64<S> {
     let (proposal, failures) = task.operands(block).split_first().expect("a proposal");
     let mut failed = u8x64::splat(simd, 0);
     for operand in failures {
         failed |= task.read(simd, block, operand);
     }
     let proposal = task.read(simd, block, proposal);
-    let adopted = failed.simd_eq(0) & proposal.simd_ge(idle);
-    adopted.select(proposal - idle, u8x64::load_array_ref(simd, out)).store_array(out);
+    (failed.simd_eq(0) & proposal.simd_ge(idle)).select(proposal - idle, old)
 }
 
 impl Task<'_> {
     #[inline(always)]
     fn operands(&self, block: &Block) -> &[Operand] {
-        &self.program.operands[span(&block.operands)]
+        &self.operands[span(&block.operands)]
     }
 
     #[inline(always)]
@@ -132,11 +136,6 @@ impl Task<'_> {
             Lanes::Sites => block.len.into(),
             Lanes::Chains => self.live_chains,
         }
-    }
-
-    #[inline(always)]
-    fn cell(&self, at: usize, lane: usize) -> usize {
-        self.first_cell + at * LANES + lane
     }
 }
 

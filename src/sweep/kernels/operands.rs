@@ -4,7 +4,9 @@
 use fearless_simd::{mask8x64, prelude::*, u8x64, u16x32, u32x16};
 
 use crate::State;
+use crate::cells::Width;
 use crate::sweep::LANES;
+use crate::sweep::cells::prefetch;
 use crate::sweep::program::{Block, Operand, Source, Task};
 
 /// The 64 lanes as 32-bit numbers.
@@ -12,11 +14,16 @@ pub(super) type Quarters<S> = [u32x16<S>; 4];
 
 impl Task<'_> {
     /// The operand's cell in each lane. Lanes beyond the block's items hold anything.
+    /// Bits are only used with chains as lanes, where every operand is consecutive.
     #[inline(always)]
     pub(super) fn read<S: Simd>(&self, simd: S, block: &Block, operand: &Operand) -> u8x64<S> {
         if operand.source == Source::Consecutive {
+            if self.reader.width == Width::Bit {
+                return from_bits(simd, self.bits(operand));
+            }
             return self.window(simd, operand.at);
         }
+        std::hint::cold_path();
         if let Source::Runs(count) = operand.source {
             let runs = &self.program.runs[operand.at as usize..][..count.into()];
             let mut merged = self.window(simd, runs[0].first);
@@ -25,17 +32,44 @@ impl Task<'_> {
             }
             return merged;
         }
-        assert!(operand.source == Source::Scattered);
+        let shift = if operand.source == Source::Shifted { self.program.shift as usize } else { 0 };
         // Scalar loads: hardware gathers are slower than this on most processors.
-        let cells = self.program.per_lane[operand.at as usize].0.as_chunks::<16>().0;
-        let mut bytes = [[0; 16]; 4];
-        for (bytes, cells) in bytes.iter_mut().zip(cells).take(usize::from(block.len).div_ceil(16)) {
-            for (byte, &cell) in bytes.iter_mut().zip(cells) {
+        let cells = self.per_lane(operand.at).as_chunks::<16>().0;
+        let mut words = [[0u64; 2]; 4];
+        for (words, cells) in words.iter_mut().zip(cells).take(usize::from(block.len).div_ceil(16)) {
+            for (lane, &cell) in cells.iter().enumerate() {
                 // SAFETY: the assembler checked each listed cell against this stage, and fills up with cell 0.
-                *byte = unsafe { self.reader.peek(cell as usize) };
+                words[lane / 8] |= u64::from(unsafe { self.reader.peek(cell as usize + shift) }) << (lane % 8 * 8);
             }
         }
-        u8x64::from_slice(simd, bytes.as_flattened())
+        u8x64::from_slice(simd, bytemuck::cast_slice(&words))
+    }
+
+    /// The lanes in which the operand is not 0.
+    #[inline(always)]
+    pub(super) fn read_ones<S: Simd>(&self, simd: S, block: &Block, operand: &Operand) -> u64 {
+        if self.reader.width == Width::Bit {
+            self.bits(operand)
+        } else {
+            self.read(simd, block, operand).simd_ne(0).to_bitmask()
+        }
+    }
+
+    #[inline(always)]
+    fn bits(&self, operand: &Operand) -> u64 {
+        // SAFETY: the assembler checked these 64 cells against this stage, and they are one block.
+        u64::from_le_bytes(*unsafe { self.reader.window(operand.at as usize / 8) })
+    }
+
+    /// Also fetches ahead: lists are read in order, in bursts that the processor does not foresee.
+    #[inline(always)]
+    fn per_lane(&self, at: u32) -> &[u32; LANES] {
+        const AHEAD: usize = 12;
+        let list = &self.program.per_lane[at as usize].0;
+        for line in 0..4 {
+            prefetch(list.as_ptr().wrapping_add(AHEAD * LANES + 16 * line));
+        }
+        list
     }
 
     #[inline(always)]
@@ -51,6 +85,7 @@ impl Task<'_> {
             Source::Constant => 0,
             Source::Consecutive => at + lane,
             Source::Scattered => self.program.per_lane[at].0[lane] as usize,
+            Source::Shifted => (self.program.per_lane[at].0[lane] + self.program.shift) as usize,
             Source::Runs(count) => {
                 let runs = &self.program.runs[at..][..count.into()];
                 runs.iter().find(|run| run.lanes >> lane & 1 == 1).unwrap_or(&runs[0]).first as usize + lane
@@ -63,7 +98,7 @@ impl Task<'_> {
         if !operand.varies {
             return [u32x16::splat(simd, operand.parameter); 4];
         }
-        let [a, b, c, d] = self.program.per_lane[operand.parameter as usize].0.as_chunks().0 else { unreachable!() };
+        let [a, b, c, d] = self.per_lane(operand.parameter).as_chunks().0 else { unreachable!() };
         [
             u32x16::load_array_ref(simd, a),
             u32x16::load_array_ref(simd, b),
@@ -109,4 +144,26 @@ fn widen<S: Simd>(low: u16x32<S>, high: u16x32<S>) -> Quarters<S> {
 #[inline(always)]
 pub(super) fn widen_pairs<S: Simd>(simd: S, pairs: &[u16; LANES]) -> Quarters<S> {
     widen(u16x32::from_slice(simd, &pairs[..32]), u16x32::from_slice(simd, &pairs[32..]))
+}
+
+#[inline(always)]
+pub(super) fn from_bits<S: Simd>(simd: S, ones: u64) -> u8x64<S> {
+    mask8x64::from_bitmask(simd, ones).select(u8x64::splat(simd, 1), u8x64::splat(simd, 0))
+}
+
+/// One block of cells that are bits or bytes.
+#[inline(always)]
+pub(crate) fn load_block<S: Simd>(simd: S, cells: &[u8], width: Width, block: usize) -> u8x64<S> {
+    match width {
+        Width::Bit => from_bits(simd, u64::from_le_bytes(cells.as_chunks().0[block])),
+        _ => u8x64::load_array_ref(simd, &cells.as_chunks().0[block]),
+    }
+}
+
+#[inline(always)]
+pub(super) fn store_block<S: Simd>(states: u8x64<S>, cells: &mut [u8], width: Width, block: usize) {
+    match width {
+        Width::Bit => cells.as_chunks_mut().0[block] = states.simd_ne(0).to_bitmask().to_le_bytes(),
+        _ => states.store_array(&mut cells.as_chunks_mut().0[block]),
+    }
 }

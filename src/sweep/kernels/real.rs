@@ -1,10 +1,10 @@
-//! The kernels that compute conditionals in `f32`. Each returns the lanes that it is unsure of.
+//! The kernels that compute conditionals in `f32`. Each returns its outcomes, and the lanes that it
+//! is unsure of.
 #![allow(unsafe_code, reason = "bounds checks would double the cost of summing rows")]
 
-use fearless_simd::{f32x8, f32x16, mask32x16, prelude::*, u32x16};
+use fearless_simd::{f32x8, f32x16, prelude::*, u8x64, u32x16};
 
-use super::lookup::store_bits;
-use super::operands::widen_pairs;
+use super::operands::{from_bits, widen_pairs};
 use crate::sweep::LANES;
 use crate::sweep::program::{Block, Task};
 
@@ -44,17 +44,18 @@ pub(super) fn logistic<S: Simd>(
     block: &Block,
     margin: f32,
     leading: &[u16; LANES],
-    out: &mut [u8; LANES],
-) -> u64 {
+) -> (u8x64<S>, u64) {
     let (bias, links) = task.operands(block).split_first().expect("a bias");
     let [a, b, c, d] = task.parameters(simd, bias);
     let mut log_odds = [f32x16::from_bits(a), f32x16::from_bits(b), f32x16::from_bits(c), f32x16::from_bits(d)];
+    let lane_bits = u32x16::from_fn(simd, |lane| 1 << lane);
     for link in links {
-        let ones = task.read(simd, block, link).simd_ne(0).to_bitmask();
+        let ones = task.read_ones(simd, block, link);
         let weights = task.parameters(simd, link);
         for (quarter, sum) in log_odds.iter_mut().enumerate() {
-            let active = mask32x16::from_bitmask(simd, ones >> (16 * quarter));
-            *sum = active.select(*sum + f32x16::from_bits(weights[quarter]), *sum);
+            let bits = lane_bits << (16 * (quarter as u32 % 2));
+            let active = (u32x16::splat(simd, (ones >> (32 * (quarter / 2))) as u32) & bits).simd_eq(bits);
+            *sum += f32x16::from_bits(active.select(weights[quarter], u32x16::splat(simd, 0)));
         }
     }
     let (leading, margin) = (widen_pairs(simd, leading), f32x16::splat(simd, margin + EXP_MARGIN));
@@ -66,16 +67,15 @@ pub(super) fn logistic<S: Simd>(
         zeros |= (high * total).simd_lt(1.0).to_bitmask() << (16 * quarter);
         ones |= (low * total).simd_gt(1.0).to_bitmask() << (16 * quarter);
     }
-    store_bits(simd, ones, out);
-    !(zeros | ones)
+    (from_bits(simd, ones), !(zeros | ones))
 }
 
 #[derive(Default)]
 pub(super) struct RowScratch {
     /// For each term, each lane's row.
     offsets: Vec<[u32; LANES]>,
-    /// For each state, sixteen lanes' log weights, and then their running weights.
-    by_state: Vec<[f32; 16]>,
+    /// For each state, the lanes' log weights, and then their running weights.
+    by_state: Vec<[[f32; 16]; 4]>,
 }
 
 #[inline(always)]
@@ -86,13 +86,12 @@ pub(super) fn rows<S: Simd>(
     states: usize,
     leading: &[u16; LANES],
     scratch: &mut RowScratch,
-    out: &mut [u8; LANES],
-) -> u64 {
+) -> (u8x64<S>, u64) {
     let rows = &task.program.rows[..];
     let mut operands = task.operands(block);
     if scratch.offsets.len() < operands.len() || scratch.by_state.len() < states {
         scratch.offsets.resize(scratch.offsets.len().max(operands.len()), [0; LANES]);
-        scratch.by_state.resize(scratch.by_state.len().max(states.next_multiple_of(ROW_CHUNK)), [0.0; 16]);
+        scratch.by_state.resize(scratch.by_state.len().max(states.next_multiple_of(ROW_CHUNK)), [[0.0; 16]; 4]);
     }
     let last = rows.len().checked_sub(states.next_multiple_of(ROW_CHUNK)).expect("rows are padded") as u32;
     let mut terms = 0;
@@ -100,8 +99,6 @@ pub(super) fn rows<S: Simd>(
         task.offsets(simd, block, &mut operands, last, &mut scratch.offsets[terms]);
         terms += 1;
     }
-    let leading = widen_pairs(simd, leading);
-    let (mut outcomes, mut unsure) = ([u32x16::splat(simd, 0); 4], 0);
     for quarter in 0..task.live_lanes(block).div_ceil(16) {
         let chunks = scratch.by_state.as_chunks_mut::<ROW_CHUNK>().0;
         for (chunk, by_state) in chunks[..states.div_ceil(ROW_CHUNK)].iter_mut().enumerate() {
@@ -120,16 +117,11 @@ pub(super) fn rows<S: Simd>(
                 }
             }
             for (logs, out) in unshuffle(unshuffle(unshuffle(by_lane))).into_iter().zip(by_state) {
-                logs.store_array(out);
+                logs.store_array(&mut out[quarter]);
             }
         }
-        let (low, high) = select_states(simd, &mut scratch.by_state[..states], terms, leading[quarter]);
-        outcomes[quarter] = low;
-        unsure |= low.simd_ne(high).to_bitmask() << (16 * quarter);
     }
-    let [a, b, c, d] = outcomes;
-    a.narrow(b).narrow(c.narrow(d)).store_array(out);
-    unsure
+    select_states(simd, &mut scratch.by_state[..states], terms, leading)
 }
 
 /// Moves the even elements of all vectors ahead of the odd ones. Three times, it transposes 16 × 8.
@@ -142,36 +134,54 @@ fn unshuffle<S: Simd>(vectors: [f32x16<S>; 8]) -> [f32x16<S>; 8] {
     out
 }
 
-/// The least and the greatest state that each lane's uniform number could select.
+/// Draws from log weights. The four quarters go side by side, to hide one another's latency.
 #[inline(always)]
 fn select_states<S: Simd>(
     simd: S,
-    by_state: &mut [[f32; 16]],
+    by_state: &mut [[[f32; 16]; 4]],
     terms: usize,
-    leading: u32x16<S>,
-) -> (u32x16<S>, u32x16<S>) {
-    let mut top = f32x16::splat(simd, f32::MIN);
+    leading: &[u16; LANES],
+) -> (u8x64<S>, u64) {
+    let mut top = [f32x16::splat(simd, f32::MIN); 4];
     for logs in by_state.iter() {
-        top = top.max(f32x16::load_array_ref(simd, logs));
+        for quarter in 0..4 {
+            top[quarter] = top[quarter].max(f32x16::load_array_ref(simd, &logs[quarter]));
+        }
     }
-    let mut total = f32x16::splat(simd, 0.0);
+    let mut total = [f32x16::splat(simd, 0.0); 4];
     for logs in by_state.iter_mut() {
-        total += exp2(simd, (f32x16::load_array_ref(simd, logs) - top).max(-100.0));
-        total.store_array(logs);
+        for quarter in 0..4 {
+            total[quarter] += exp2(simd, (f32x16::load_array_ref(simd, &logs[quarter]) - top[quarter]).max(-100.0));
+            total[quarter].store_array(&mut logs[quarter]);
+        }
     }
     // All terms are negative, so a log weight is off by at most `terms + 1` roundings of itself.
     // Under the conditional, it lies on average at most log2(256) below the top.
     let per_unit = (terms + 1) as f32 * f32::EPSILON / 2.0;
-    let margin = top.mul_add(-per_unit, 8.0 * per_unit + by_state.len() as f32 * f32::EPSILON + EXP_MARGIN);
-    let (low, high) = bracket(leading, margin);
-    let (low, high) = (low * total, high * total);
-    let (mut least, mut greatest) = (u32x16::splat(simd, 0), u32x16::splat(simd, 0));
-    for running in &by_state[..by_state.len() - 1] {
-        let running = f32x16::load_array_ref(simd, running);
-        least = running.simd_le(low).select(least + 1, least);
-        greatest = running.simd_le(high).select(greatest + 1, greatest);
+    let least_margin = 8.0 * per_unit + by_state.len() as f32 * f32::EPSILON + EXP_MARGIN;
+    let leading = widen_pairs(simd, leading);
+    let (mut low, mut high) = (total, total);
+    for quarter in 0..4 {
+        let ends = bracket(leading[quarter], top[quarter].mul_add(-per_unit, least_margin));
+        (low[quarter], high[quarter]) = (ends.0 * total[quarter], ends.1 * total[quarter]);
     }
-    (least, greatest)
+    // The outcome is sure if the first running weight above the bracket's low end clears its high end.
+    let (mut outcome, mut next) =
+        ([u32x16::splat(simd, by_state.len() as u32 - 1); 4], [f32x16::splat(simd, f32::MAX); 4]);
+    for (state, running) in by_state[..by_state.len() - 1].iter().enumerate().rev() {
+        for quarter in 0..4 {
+            let running = f32x16::load_array_ref(simd, &running[quarter]);
+            let above = running.simd_gt(low[quarter]);
+            outcome[quarter] = above.select(u32x16::splat(simd, state as u32), outcome[quarter]);
+            next[quarter] = above.select(running, next[quarter]);
+        }
+    }
+    let mut sure = 0;
+    for quarter in 0..4 {
+        sure |= next[quarter].simd_gt(high[quarter]).to_bitmask() << (16 * quarter);
+    }
+    let [a, b, c, d] = outcome;
+    (a.narrow(b).narrow(c.narrow(d)), !sure)
 }
 
 #[cfg(test)]
