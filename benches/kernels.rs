@@ -34,7 +34,11 @@ fn time(criterion: &mut Criterion, [group, name]: [&str; 2], sites: usize, threa
 
 fn main() {
     let second = std::time::Duration::from_secs(1);
-    let criterion = &mut Criterion::default().sample_size(10).warm_up_time(second / 4).measurement_time(second).configure_from_args();
+    let criterion = &mut Criterion::default()
+        .sample_size(10)
+        .warm_up_time(second / 4)
+        .measurement_time(second)
+        .configure_from_args();
     let models = [
         ("A", workloads::lattice(256)),
         ("A-relabelled", workloads::relabelled_lattice(256)),

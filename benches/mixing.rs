@@ -11,7 +11,8 @@ use partita::Control;
 
 fn main() {
     let second = Duration::from_secs(1);
-    let mut criterion = Criterion::default().sample_size(10).warm_up_time(second / 4).measurement_time(second).configure_from_args();
+    let mut criterion =
+        Criterion::default().sample_size(10).warm_up_time(second / 4).measurement_time(second).configure_from_args();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
     for (family, build) in [("colourings", mixing::colourings as fn(_, _) -> _), ("ising", mixing::ising)] {
         for (variables, degree) in [(512, 4), (4096, 4), (32768, 4), (512, 8), (512, 16), (512, 32)] {

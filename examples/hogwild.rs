@@ -31,7 +31,8 @@ fn unfiltered(exact: &[f64]) -> Vec<f64> {
     let (mut rng, mut current, mut law) = (Seed::from(1).rng(0), 0, vec![0.0; exact.len()]);
     for _ in 0..DRAWS {
         for _ in 0..20 {
-            let spin_is_up = |bit: &usize| rng.random_bool(exact[current | bit] / (exact[current | bit] + exact[current & !bit]));
+            let spin_is_up =
+                |bit: &usize| rng.random_bool(exact[current | bit] / (exact[current | bit] + exact[current & !bit]));
             current = (0..SITES).map(|site| 1 << site).filter(spin_is_up).sum();
         }
         law[current] += 1.0 / DRAWS as f64;
@@ -42,7 +43,8 @@ fn unfiltered(exact: &[f64]) -> Vec<f64> {
 fn local_metropolis(model: &Model) -> partita::Result<Vec<f64>> {
     let options = ChainOptions { chains: DRAWS, burn_in: 300, ..ChainOptions::default() };
     let control = Control::default();
-    let mut chains = LocalMetropolis { options, ..LocalMetropolis::default() }.chains(model, Seed::from(1), &control)?;
+    let mut chains =
+        LocalMetropolis { options, ..LocalMetropolis::default() }.chains(model, Seed::from(1), &control)?;
     let mut law = vec![0.0; 1 << SITES];
     chains.sample(DRAWS as u64, &mut |draw: &[State]| law[index_of(draw)] += 1.0 / DRAWS as f64, &control)?;
     Ok(law)
@@ -53,8 +55,11 @@ fn main() -> partita::Result<()> {
     let exact = exact_law(&model);
     println!("Ising model on a 2 x 3 grid; sampling noise alone gives a distance of about 0.006\n");
     println!("{:20} {:>22} {:>16}", "", "neighbour correlation", "total variation");
-    for (name, law) in [("exact", exact.clone()), ("all at once", unfiltered(&exact)), ("Local-Metropolis", local_metropolis(&model)?)] {
-        let correlation: f64 = law.iter().enumerate().map(|(index, p)| if index & 1 == index >> 1 & 1 { *p } else { -p }).sum();
+    for (name, law) in
+        [("exact", exact.clone()), ("all at once", unfiltered(&exact)), ("Local-Metropolis", local_metropolis(&model)?)]
+    {
+        let correlation: f64 =
+            law.iter().enumerate().map(|(index, p)| if index & 1 == index >> 1 & 1 { *p } else { -p }).sum();
         let distance: f64 = law.iter().zip(&exact).map(|(p, q)| (p - q).abs() / 2.0).sum();
         println!("{name:20} {correlation:22.3} {distance:16.3}");
     }

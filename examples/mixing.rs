@@ -35,7 +35,12 @@ fn measure(family: &str, build: fn(usize, usize) -> partita::Result<partita::Mod
     Ok(costs)
 }
 
-fn plot(area: &DrawingArea<SVGBackend<'_>, plotters::coord::Shift>, title: &str, costs: &Costs, column: usize) -> Result<(), Box<dyn Error>> {
+fn plot(
+    area: &DrawingArea<SVGBackend<'_>, plotters::coord::Shift>,
+    title: &str,
+    costs: &Costs,
+    column: usize,
+) -> Result<(), Box<dyn Error>> {
     let values = || costs.iter().flatten().map(|cost| cost[column]);
     let range = values().fold(f64::MAX, f64::min) / 1.5..values().fold(0.0, f64::max) * 6.0;
     let mut chart = ChartBuilder::on(area)
@@ -44,7 +49,12 @@ fn plot(area: &DrawingArea<SVGBackend<'_>, plotters::coord::Shift>, title: &str,
         .x_label_area_size(36)
         .y_label_area_size(52)
         .build_cartesian_2d(0..50usize, range.log_scale())?;
-    chart.configure_mesh().max_light_lines(0).x_desc("degree").y_label_formatter(&|value| format!("{value:.0}")).draw()?;
+    chart
+        .configure_mesh()
+        .max_light_lines(0)
+        .x_desc("degree")
+        .y_label_formatter(&|value| format!("{value:.0}"))
+        .draw()?;
     for (((name, _), costs), colour) in mixing::CONTENDERS.into_iter().zip(costs).zip(COLOURS) {
         let points = DEGREES.into_iter().zip(costs).map(|(degree, cost)| (degree, cost[column]));
         let line = chart.draw_series(LineSeries::new(points, colour.filled().stroke_width(2)).point_size(3))?;
@@ -58,7 +68,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let path = std::env::args().nth(1).unwrap_or_else(|| "mixing.svg".to_owned());
     rayon::ThreadPoolBuilder::new().num_threads(1).build_global()?;
     println!("{:10} {:6} {:35} {:>7} {:>7} {:>9}", "model", "degree", "chain", "rounds", "steps", "µs");
-    let families = [("colourings", measure("colourings", mixing::colourings)?), ("Ising", measure("Ising", mixing::ising)?)];
+    let families =
+        [("colourings", measure("colourings", mixing::colourings)?), ("Ising", measure("Ising", mixing::ising)?)];
 
     let picture = SVGBackend::new(&path, (960, 720)).into_drawing_area();
     picture.fill(&WHITE)?;

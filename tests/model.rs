@@ -6,8 +6,11 @@ use common::{Enumeration, model};
 use num_bigint::BigUint;
 use partita::model::{Lattice, ModelError, Topology, families, random_regular};
 use partita::{Model, Seed};
+use petgraph::Undirected;
+use petgraph::csr::Csr;
 use petgraph::graph::UnGraph;
 use petgraph::graphmap::UnGraphMap;
+use petgraph::matrix_graph::UnMatrix;
 use petgraph::stable_graph::StableUnGraph;
 
 fn z(model: &Model) -> f64 {
@@ -50,7 +53,10 @@ fn clauses_and_parities_are_normalised() {
 fn families_have_their_known_partition_functions() {
     let (ring, beta) = (Lattice::torus(1, 7), 0.37f64);
     assert_close(z(&families::ising(ring, beta).unwrap()), (2.0 * beta.cosh()).powi(7) + (2.0 * beta.sinh()).powi(7));
-    assert_close(z(&families::potts(ring, 3, beta).unwrap()), (beta.exp() + 2.0).powi(7) + 2.0 * (beta.exp() - 1.0).powi(7));
+    assert_close(
+        z(&families::potts(ring, 3, beta).unwrap()),
+        (beta.exp() + 2.0).powi(7) + 2.0 * (beta.exp() - 1.0).powi(7),
+    );
     assert_close(z(&families::colouring(ring, 3).unwrap()), 126.0);
     assert_close(z(&families::hardcore(ring, 1.0).unwrap()), 29.0);
     assert_close(z(&families::hardcore(Lattice::grid(3, 3), 1.0).unwrap()), 63.0);
@@ -66,6 +72,12 @@ fn any_petgraph_graph_is_a_topology() {
     holed.remove_node(gone);
     let model = families::ising_with(&holed, 0.1, |edge| *edge.weight(), |node| holed[node]).unwrap();
     assert_close(model.ln_weight(&[1, 0]), 0.1 * (0.5 + 0.25 - 2.0 + 1.0));
+
+    let mut compressed = Csr::<(), (), Undirected>::with_nodes(3);
+    assert!(compressed.add_edge(0, 1, ()) && compressed.add_edge(2, 1, ()));
+    assert_eq!(families::ising(&compressed, 0.1).unwrap().factor_count(), 2);
+    let matrix = UnMatrix::<(), ()>::from_edges([(0, 1), (2, 1)]);
+    assert_eq!(families::ising(&matrix, 0.1).unwrap().factor_count(), 2);
 
     let named = UnGraphMap::<&str, ()>::from_edges([("x", "y"), ("y", "z")]);
     assert_close(z(&families::colouring(&named, 3).unwrap()), 12.0);
@@ -89,7 +101,9 @@ fn weights_beyond_f64_are_kept_in_the_scale() {
 
 #[test]
 fn random_regular_graphs_are_simple_and_regular() {
-    for (seed, (vertices, degree)) in (0..400).zip([(4, 1), (5, 2), (8, 3), (9, 4), (200, 99), (3, 0)].into_iter().cycle()) {
+    for (seed, (vertices, degree)) in
+        (0..400).zip([(4, 1), (5, 2), (8, 3), (9, 4), (200, 99), (3, 0)].into_iter().cycle())
+    {
         let graph = random_regular(vertices, degree, Seed::from(seed)).unwrap();
         let mut edges: Vec<[usize; 2]> = Topology::edges(&&graph).map(|(ends, _)| ends).collect();
         edges.dedup();
@@ -134,8 +148,13 @@ fn names_evidence_and_projections() {
     builder.variable(4).unwrap();
     let model = builder.build();
     assert_eq!(["rain", "mood", "2"].map(|name| model.find_variable(name).unwrap()), [0, 1, 2]);
-    assert_eq!([model.find_state(0, "YES"), model.find_state(1, "LOW"), model.find_state(2, "3")], [Ok(1), Ok(1), Ok(3)]);
-    assert!(model.find_state(1, "low").is_err() && model.find_state(2, "4").is_err() && model.find_variable("0").is_err());
+    assert_eq!(
+        [model.find_state(0, "YES"), model.find_state(1, "LOW"), model.find_state(2, "3")],
+        [Ok(1), Ok(1), Ok(3)]
+    );
+    assert!(
+        model.find_state(1, "low").is_err() && model.find_state(2, "4").is_err() && model.find_variable("0").is_err()
+    );
 
     let observed = model.given([(2, 3), (0, 1), (2, 3)]).unwrap();
     assert_eq!(observed.evidence().collect::<Vec<_>>(), [(0, 1), (2, 3)]);

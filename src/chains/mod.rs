@@ -75,6 +75,9 @@ pub(crate) trait Transition: Send + Sync {
     fn cost(&self) -> u64;
 
     fn shares(&self) -> KernelShares;
+
+    /// The steps of a sweep that must follow one another.
+    fn depth(&self) -> usize;
 }
 
 impl Transition for Program {
@@ -88,6 +91,10 @@ impl Transition for Program {
 
     fn shares(&self) -> KernelShares {
         Program::shares(self)
+    }
+
+    fn depth(&self) -> usize {
+        Program::depth(self)
     }
 }
 
@@ -192,6 +199,12 @@ impl Chains {
     /// How the work of a sweep is divided among the kernels.
     pub fn kernels(&self) -> KernelShares {
         self.plan.transition.shares()
+    }
+
+    /// The steps of one sweep or round that must follow one another, however many processors there
+    /// are: the colour classes of a chromatic sweep, or three for Local-Metropolis.
+    pub fn synchronous_steps(&self) -> usize {
+        self.plan.transition.depth()
     }
 
     /// How many starting states were found independently. Where feasible states are costly to

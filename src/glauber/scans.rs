@@ -53,6 +53,13 @@ impl Transition for Scanner {
         (0..self.sites.len()).map(|site| self.sites.site_work(site) as u64).sum()
     }
 
+    fn depth(&self) -> usize {
+        match self.scan {
+            Scan::Luby => 2,
+            Scan::Random | Scan::Metropolis => self.sites.len(),
+        }
+    }
+
     fn shares(&self) -> KernelShares {
         KernelShares { general: self.sites.len() as u64, ..KernelShares::default() }
     }

@@ -2,7 +2,7 @@
 
 use hashbrown::HashSet;
 use petgraph::graph::UnGraph;
-use petgraph::visit::{EdgeRef, IntoEdgeReferences, IntoNodeIdentifiers, NodeIndexable};
+use petgraph::visit::{EdgeCount, EdgeRef, IntoEdgeReferences, IntoNodeIdentifiers, NodeIndexable};
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
@@ -35,7 +35,7 @@ pub trait Topology {
     }
 }
 
-impl<G: IntoNodeIdentifiers + IntoEdgeReferences + NodeIndexable> Topology for G {
+impl<G: IntoNodeIdentifiers + IntoEdgeReferences + NodeIndexable + EdgeCount> Topology for G {
     type Vertex = G::NodeId;
     type Edge = G::EdgeRef;
 
@@ -49,9 +49,12 @@ impl<G: IntoNodeIdentifiers + IntoEdgeReferences + NodeIndexable> Topology for G
         for (variable, node) in self.node_identifiers().enumerate() {
             variable_of[self.to_index(node)] = variable as u32;
         }
-        self.edge_references().map(move |edge| {
-            ([edge.source(), edge.target()].map(|node| variable_of[self.to_index(node)] as usize), edge)
-        })
+        // An undirected `Csr` lists each edge from both ends.
+        let mirrored = self.edge_references().count() > self.edge_count();
+        let ends = move |edge: G::EdgeRef| {
+            [edge.source(), edge.target()].map(|node| variable_of[self.to_index(node)] as usize)
+        };
+        self.edge_references().map(move |edge| (ends(edge), edge)).filter(move |([u, v], _)| !mirrored || u <= v)
     }
 }
 
@@ -128,12 +131,15 @@ pub fn random_regular(vertices: usize, degree: usize, seed: Seed) -> Result<UnGr
     let pairs = ends.chunks_exact(2).map(|pair| edge(pair[0], pair[1]));
     let (mut edges, mut faulty): (Vec<_>, Vec<_>) = pairs.partition(|&(a, b)| a != b && present.insert((a, b)));
     // Each step moves one end of a faulty pair on to a random new neighbour, whose old partner is left loose.
+    let mut steps_left = 100 * (faulty.len() + 1);
     while let Some((a, b)) = faulty.pop() {
         if a != b && present.insert(edge(a, b)) {
             edges.push(edge(a, b));
             continue;
         }
-        if edges.is_empty() {
+        steps_left -= 1;
+        // In a tiny graph, every possible new neighbour may be in another faulty pair.
+        if edges.is_empty() || steps_left == 0 {
             return random_regular(vertices, degree, seed.child(0));
         }
         let at = rng.random_range(0..edges.len());

@@ -174,6 +174,10 @@ impl Program {
         self.shares
     }
 
+    pub fn depth(&self) -> usize {
+        self.stages.len()
+    }
+
     /// Roughly the nanoseconds that one sweep of one group takes.
     pub fn cost(&self) -> u64 {
         self.stages.iter().map(|stage| stage.cost).sum()

@@ -73,7 +73,7 @@ fn progress_covers_the_burn_in_and_the_draws() {
 
 #[test]
 fn what_cannot_be_done_is_refused() {
-    let (model, control) = (path(3, EXCLUSION), Control::default());
+    let (model, control) = (path(3, EXCLUSION), Control::default().with_memory_limit(1 << 24));
     for kind in KINDS {
         let start = |model: &Model, options| kind.try_start(model, options, 1, &control).unwrap_err();
         assert!(matches!(start(&model.projected([0]).unwrap(), options(1, 0)), Error::Unsupported { .. }));

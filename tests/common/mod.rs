@@ -135,9 +135,12 @@ pub fn random_model(seed: u64, hard: bool) -> Model {
         }
         .unwrap();
     }
-    let evidence: Vec<(usize, usize)> = (0..domains.len())
-        .filter_map(|v| (hard && rng.random_bool(0.12)).then(|| (v, rng.random_range(0..domains[v]))))
-        .collect();
+    let mut evidence = Vec::new();
+    for (variable, &states) in domains.iter().enumerate() {
+        if hard && rng.random_bool(0.12) {
+            evidence.push((variable, rng.random_range(0..states)));
+        }
+    }
     builder.build().given(evidence).unwrap()
 }
 

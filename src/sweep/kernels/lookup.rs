@@ -97,7 +97,9 @@ impl Ties {
     #[inline(always)]
     fn next_tie<'p>(&self, task: &Task<'p>, at: usize) -> (usize, &'p [f64]) {
         let lane = self.lanes[at].trailing_zeros() as usize % LANES;
-        let Kernel::Lookup(table) = task.blocks[self.blocks[at] as usize].kernel else { unreachable!("only lookups tie") };
+        let Kernel::Lookup(table) = task.blocks[self.blocks[at] as usize].kernel else {
+            unreachable!("only lookups tie")
+        };
         (lane, table.thresholds(task.program, self.indices[at][lane]))
     }
 
