@@ -1,9 +1,11 @@
 //! Sampling and counting in discrete graphical models, with a stated guarantee on every answer.
 
+pub mod auto;
 pub mod cftp;
 pub mod chains;
 pub mod diagnostics;
 pub mod dynamic;
+pub mod exact;
 pub mod glauber;
 pub mod io;
 pub mod local_metropolis;
@@ -13,6 +15,7 @@ pub mod search;
 
 mod cells;
 mod control;
+mod eliminate;
 mod error;
 mod estimator;
 mod independent;

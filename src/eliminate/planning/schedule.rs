@@ -1,0 +1,306 @@
+//! A tree made ready to run within a memory limit.
+//!
+//! Two devices trade time for memory. A pass that goes back through the tree may cut the steps into
+//! *segments*, keep only the tables that cross between them, and compute the others twice. And any
+//! pass may *slice*: fix some variables, and run once for each assignment to them.
+
+use std::ops::Range;
+
+use super::layout::{lay_out, order_steps};
+use super::{ENTRY_COST, Network, STEP_COST, Search, Tree, entries};
+use crate::eliminate::algebra::{Route, SMALL_JOB, fill_axes};
+use crate::model::Lists;
+
+/// The cost of the first touch of an entry's memory.
+const FRESH_ENTRY_COST: f64 = 1.0;
+/// Beyond this many entries, computing tables twice is cheaper than keeping them all.
+const WORTH_KEEPING: f64 = (1u64 << 25) as f64;
+/// Slicing gives up beyond this many slices.
+const MAX_SLICES: f64 = (1u64 << 40) as f64;
+
+/// What is done with the tables after the root is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pass {
+    /// Nothing.
+    Total,
+    /// States are chosen from the root down.
+    States,
+    /// Each table is met by one of the same size from above.
+    Beliefs,
+}
+
+impl Pass {
+    /// The cost, as a multiple of one contraction.
+    pub fn runs(self) -> f64 {
+        match self {
+            Self::Total => 1.0,
+            Self::States => 1.5,
+            Self::Beliefs => 3.5,
+        }
+    }
+}
+
+/// What a schedule must do, and in how much memory.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Demand {
+    pub pass: Pass,
+    /// The most entries held at one time.
+    pub entries: f64,
+    /// A variable that is never summed, and indexes the root. It runs fastest in its leaves.
+    pub open: Option<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Schedule {
+    /// The states of each variable within a slice.
+    pub domains: Vec<u32>,
+    pub leaves: usize,
+    /// The children of each node after the leaves, in post-order.
+    pub steps: Vec<[u32; 2]>,
+    /// By node, the last variable running fastest.
+    pub scopes: Lists,
+    /// By node: whether it or a node below it sums a variable.
+    pub sums_below: Vec<bool>,
+    pub goes_back: bool,
+    /// The entries held at one time, and the most that may be.
+    pub peak_entries: f64,
+    pub allowed_entries: f64,
+    /// Of the whole pass, over all slices.
+    pub cost: f64,
+    open: Option<u32>,
+    /// Each sliced variable with its number of states.
+    sliced: Vec<(u32, u32)>,
+    /// The first step of each segment, and then the number of steps.
+    cuts: Vec<usize>,
+}
+
+/// The entries of each node's own table, and the scratch entries of each step.
+struct Sizes {
+    tables: Vec<f64>,
+    scratch: Vec<f64>,
+}
+
+impl Schedule {
+    /// Slices until the pass fits, adapting the tree as it goes. It gives up, and returns a schedule
+    /// that does not [fit](Self::fits), once the pass costs more than the goal of `search` allows.
+    pub fn new(network: &Network, tree: &Tree, demand: Demand, search: &mut Search<'_>) -> Self {
+        let mut schedule = Self::unsliced(network, tree, demand);
+        if schedule.fits() {
+            return schedule;
+        }
+        let (mut network, mut tree, mut sliced) = (network.clone(), tree.clone(), Vec::new());
+        let mut slices = 1.0;
+        while !schedule.fits() && schedule.cost <= 4.0 * search.goal().allowed && slices <= MAX_SLICES {
+            let Some(variable) = schedule.best_to_slice(demand.open).filter(|_| !search.should_stop()) else { break };
+            let states = std::mem::replace(&mut network.domains[variable as usize], 1);
+            sliced.push((variable, states));
+            slices *= f64::from(states);
+            if demand.open.is_none() {
+                tree = search.refine(&network, &tree, (0.02 * schedule.cost).min(5e7));
+            }
+            schedule = Self { sliced: sliced.clone(), ..Self::unsliced(&network, &tree, demand) };
+            schedule.cost *= slices;
+        }
+        schedule
+    }
+
+    fn unsliced(network: &Network, tree: &Tree, demand: Demand) -> Self {
+        let steps = order_steps(network, tree);
+        let mut schedule = Self {
+            domains: network.domains.clone(),
+            leaves: network.scopes.len(),
+            scopes: lay_out(network, &steps, demand.open),
+            sums_below: vec![false; network.scopes.len()],
+            goes_back: demand.pass != Pass::Total,
+            peak_entries: 0.0,
+            allowed_entries: demand.entries,
+            cost: 0.0,
+            open: demand.open,
+            sliced: Vec::new(),
+            cuts: vec![0, steps.len()],
+            steps,
+        };
+        if demand.pass == Pass::Beliefs {
+            let mut summed = Vec::new();
+            for step in 0..schedule.steps.len() {
+                schedule.summed(step, &mut summed);
+                let below = schedule.children(step).iter().any(|&child| schedule.sums_below[child]);
+                schedule.sums_below.push(below || !summed.is_empty());
+            }
+        }
+        let (sizes, cost) = schedule.measure(demand.pass);
+        schedule.peak_entries = schedule.peak(&sizes, demand.pass);
+        if schedule.goes_back && schedule.peak_entries > demand.entries.min(WORTH_KEEPING) {
+            schedule.cut_into_segments(&sizes, demand.pass);
+        }
+        let runs = if demand.pass == Pass::Beliefs { 3.0 } else { 1.0 } + f64::from(schedule.cuts.len() > 2);
+        schedule.cost = cost * runs + FRESH_ENTRY_COST * schedule.peak_entries;
+        schedule
+    }
+
+    pub fn fits(&self) -> bool {
+        self.peak_entries <= self.allowed_entries
+    }
+
+    /// Whether all tables of the pass are held at once, so that going back computes nothing again.
+    pub fn keeps_everything(&self) -> bool {
+        self.cuts.len() == 2 && self.sliced.is_empty()
+    }
+
+    pub fn slice_count(&self) -> u64 {
+        self.sliced.iter().map(|&(_, states)| u64::from(states)).product()
+    }
+
+    /// Each sliced variable with its state in a numbered slice.
+    pub fn slice(&self, mut number: u64) -> Vec<(u32, usize)> {
+        let digit = |&(variable, states): &(u32, u32)| {
+            let state = number % u64::from(states);
+            number /= u64::from(states);
+            (variable, state as usize)
+        };
+        self.sliced.iter().map(digit).collect()
+    }
+
+    /// The states of a variable over all slices.
+    pub fn states(&self, variable: u32) -> usize {
+        let sliced = self.sliced.iter().find(|&&(sliced, _)| sliced == variable);
+        sliced.map_or(self.domains[variable as usize], |&(_, states)| states) as usize
+    }
+
+    pub fn segments(&self) -> impl DoubleEndedIterator<Item = Range<usize>> {
+        self.cuts.windows(2).map(|ends| ends[0]..ends[1])
+    }
+
+    #[inline]
+    pub fn children(&self, step: usize) -> [usize; 2] {
+        self.steps[step].map(|child| child as usize)
+    }
+
+    /// The entries of a table within a slice.
+    #[inline]
+    pub fn len(&self, scope: &[u32]) -> usize {
+        scope.iter().map(|&variable| self.domains[variable as usize] as usize).product()
+    }
+
+    /// The child of a step with the smaller table, among those with the open variable if any has it.
+    pub fn witness(&self, step: usize) -> Option<usize> {
+        let lacks_open = |child: usize| self.open.is_some_and(|open| !self.scopes.get(child).contains(&open));
+        self.children(step).into_iter().min_by_key(|&child| (lacks_open(child), self.entries(child).to_bits()))
+    }
+
+    /// Sets `summed` to the variables that a step sums, in the order of its witness.
+    pub fn summed(&self, step: usize, summed: &mut Vec<u32>) {
+        let kept = self.scopes.get(self.leaves + step);
+        summed.clear();
+        let variables = self.witness(step).into_iter().flat_map(|child| self.scopes.get(child));
+        summed.extend(variables.filter(|variable| !kept.contains(variable)));
+    }
+
+    fn entries(&self, node: usize) -> f64 {
+        entries(&self.domains, self.scopes.get(node))
+    }
+
+    /// The sizes, and the cost of one contraction.
+    fn measure(&self, pass: Pass) -> (Sizes, f64) {
+        let tables: Vec<f64> = (0..self.scopes.len()).map(|node| self.entries(node)).collect();
+        let (mut axes, mut summed, mut total) = (Vec::new(), Vec::new(), 0.0);
+        let scratch = (0..self.steps.len()).map(|step| {
+            let ([a, b], node) = (self.children(step), self.leaves + step);
+            self.summed(step, &mut summed);
+            let terms = entries(&self.domains, &summed);
+            total += STEP_COST + ENTRY_COST * (tables[a] + tables[b] + tables[node]);
+            // Measuring a route takes as long as running one this small.
+            if !(16.0 * SMALL_JOB as f64..1e18).contains(&(terms * tables[node])) {
+                total += (0.8 * terms * tables[node]).min(2000.0 + 0.05 * terms * tables[node]);
+                return 0.0;
+            }
+            let mut route = |nodes: [usize; 3], matrices: bool| {
+                fill_axes(&mut axes, &self.domains, nodes.map(|node| self.scopes.get(node)));
+                Route::choose(&axes, matrices)
+            };
+            let forward = route([a, b, node], true);
+            total += forward.cost;
+            let others = match pass {
+                Pass::Total => 0,
+                Pass::States => route([a, b, node], false).scratch(),
+                Pass::Beliefs => route([node, a, b], true).scratch().max(route([node, b, a], true).scratch()),
+            };
+            let choices = if pass == Pass::Total { 0.0 } else { 3.0 * terms };
+            (forward.scratch().max(others) as f64).max(choices)
+        });
+        let scratch = scratch.collect();
+        (Sizes { tables, scratch }, total)
+    }
+
+    /// The most entries that a contraction holds at one time. Every leaf counts as a copy.
+    fn peak(&self, Sizes { tables, scratch }: &Sizes, pass: Pass) -> f64 {
+        let (mut peak, mut checkpoints, mut live) = (0.0f64, 0.0, 0.0);
+        for steps in self.segments() {
+            // What is held on entering a segment is also held when going back through it.
+            let mut kept = checkpoints + live;
+            let (held, mut going_back) = (kept, 0.0f64);
+            for step in steps.clone() {
+                let (children, result) = (self.children(step), tables[self.leaves + step]);
+                let of_children = |wanted: Range<usize>| -> f64 {
+                    children.iter().filter(|child| wanted.contains(child)).map(|&child| tables[child]).sum()
+                };
+                let (loaded, operands) = (of_children(0..self.leaves), of_children(0..usize::MAX));
+                peak = peak.max(live + loaded + result + scratch[step]);
+                kept += loaded + result;
+                live += loaded + result - operands;
+                checkpoints += of_children(self.leaves..self.leaves + steps.start);
+                // The outsides in waiting are those of the tables that were live after this step.
+                let outsides = if pass == Pass::Beliefs { live + operands } else { 0.0 };
+                going_back = going_back.max(outsides + scratch[step]);
+            }
+            if pass != Pass::Total {
+                peak = peak.max(kept.max(held) + going_back);
+            }
+        }
+        peak
+    }
+
+    /// Tries ever shorter segments, and keeps the cuts that need the least memory.
+    fn cut_into_segments(&mut self, sizes: &Sizes, pass: Pass) {
+        let results = &sizes.tables[self.leaves..];
+        let weights: Vec<f64> = (0..results.len())
+            .map(|step| {
+                let leaves = self.children(step).into_iter().filter(|&child| child < self.leaves);
+                results[step] + leaves.map(|leaf| sizes.tables[leaf]).sum::<f64>()
+            })
+            .collect();
+        let mut best = (self.peak_entries, self.cuts.clone());
+        let mut longest: f64 = weights.iter().sum();
+        for _ in 0..16 {
+            longest *= 0.6;
+            self.cuts = vec![0];
+            let mut length = 0.0;
+            for (step, weight) in weights.iter().enumerate() {
+                if length > 0.0 && length + weight > longest {
+                    self.cuts.push(step);
+                    length = 0.0;
+                }
+                length += weight;
+            }
+            self.cuts.push(weights.len());
+            let peak = self.peak(sizes, pass);
+            // Computing twice must buy a real saving, unless it is what makes the pass fit.
+            let saving = if best.1.len() == 2 && best.0 <= self.allowed_entries { 0.4 } else { 1.0 };
+            if peak < saving * best.0 {
+                best = (peak, self.cuts.clone());
+            }
+        }
+        (self.peak_entries, self.cuts) = best;
+    }
+
+    /// The variable that is in most of the largest tables.
+    fn best_to_slice(&self, open: Option<u32>) -> Option<u32> {
+        let mut scores = vec![0.0; self.domains.len()];
+        for node in 0..self.scopes.len() {
+            let size = self.entries(node);
+            self.scopes.get(node).iter().for_each(|&variable| scores[variable as usize] += size * size);
+        }
+        let candidates = (0..scores.len() as u32).filter(|&at| self.domains[at as usize] > 1 && Some(at) != open);
+        candidates.max_by(|&a, &b| scores[a as usize].total_cmp(&scores[b as usize]))
+    }
+}

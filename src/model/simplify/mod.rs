@@ -1,0 +1,194 @@
+//! A smaller model with the same answers, and the way back from it.
+//!
+//! Each round absorbs the evidence, drops the values that no feasible state has, identifies
+//! variables that determine each other, merges factors, and sums out variables that only one factor
+//! holds if the query allows. Rounds repeat while hard factors give them something to do. Every
+//! rule looks at the numbers themselves, and each round takes time linear in the model's size.
+
+mod constant;
+mod factors;
+mod renaming;
+
+use super::{Lists, Model, State, Support, Table};
+use crate::{Control, Result};
+use constant::Constant;
+use factors::{Factors, Leaf};
+use renaming::Renaming;
+
+/// The most rounds, and the share of a model that one must remove for another to follow.
+const MAX_ROUNDS: usize = 12;
+const WORTHWHILE: f64 = 0.02;
+
+/// What must be recoverable from the simpler model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Query {
+    /// The total weight.
+    Total,
+    /// That, and a draw from each of its draws.
+    Draws,
+    /// Everything: the feasible states of the two models correspond, with equal weights.
+    States,
+}
+
+/// What became of one state of one variable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    /// No feasible state has it.
+    Never,
+    /// Every feasible state has it.
+    Always,
+    /// It holds just when this variable of the simpler model has this state.
+    Becomes(u32, State),
+}
+
+#[derive(Debug)]
+struct Round {
+    renaming: Renaming,
+    /// The old number of each new variable.
+    kept: Vec<u32>,
+    /// In the order in which they were summed.
+    leaves: Vec<Leaf>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Simplified {
+    /// It has no evidence, no factor without variables and no variable with one state. If the
+    /// original [counts states](Model::counts_states), its weights are whole and below 2⁵³.
+    pub model: Model,
+    rounds: Vec<Round>,
+}
+
+impl Simplified {
+    /// `None` proves that no state is feasible.
+    ///
+    /// A projected model keeps its projection, and only loses values and fixed variables: a hidden
+    /// variable is asked to have some value, not summed, so it may not stand in for a shown one.
+    pub fn new(original: &Model, query: Query, control: &Control) -> Result<Option<Self>> {
+        let mut constant = Constant::of(original, query == Query::Total && original.counts_states());
+        let mut simplified = Self { model: original.clone(), rounds: Vec::new() };
+        let size = |model: &Model| (model.value_starts()[model.variable_count()] + model.factor_count()) as f64;
+        loop {
+            let model = &simplified.model;
+            let Some(support) = Support::new(model) else { return Ok(None) };
+            let renaming = Renaming::new(model, &support);
+            let mut factors = Factors::new(model, &renaming, &mut constant, control)?;
+            let leaves = if model.projection().is_none() { factors.reduce(query, control)? } else { Vec::new() };
+            let Some((simpler, kept)) = factors.build()? else { return Ok(None) };
+
+            let goes_on = simpler.has_hard_factors() && size(&simpler) < (1.0 - WORTHWHILE) * size(model);
+            simplified.model = simpler;
+            simplified.rounds.push(Round { renaming, kept, leaves });
+            if !goes_on || simplified.rounds.len() == MAX_ROUNDS {
+                return Ok(Some(simplified));
+            }
+        }
+    }
+
+    /// The fate of each state of each variable of the original, end to end. The query must have been
+    /// [`Query::States`].
+    pub fn fates(&self) -> Vec<Fate> {
+        let mut starts = self.model.value_starts();
+        let unchanged =
+            |variable| (0..self.model.domains()[variable]).map(move |state| Fate::Becomes(variable as u32, state));
+        let mut fates: Vec<Fate> = (0..self.model.variable_count()).flat_map(unchanged).collect();
+        for Round { renaming, kept, .. } in self.rounds.iter().rev() {
+            let mut first_fate = vec![None; renaming.old_domains.len()];
+            kept.iter().zip(&starts).for_each(|(&old, &start)| first_fate[old as usize] = Some(start));
+            starts = value_starts(&renaming.old_domains);
+            let mut earlier = vec![Fate::Never; starts[first_fate.len()]];
+            for variable in 0..first_fate.len() {
+                let first = renaming.root(variable).map(|root| first_fate[root].expect("no variable was summed"));
+                for (new, &old) in renaming.old_states(variable).iter().enumerate() {
+                    earlier[starts[variable] + old as usize] = first.map_or(Fate::Always, |first| fates[first + new]);
+                }
+            }
+            fates = earlier;
+        }
+        fates
+    }
+
+    /// Turns `draws` whole states of the simpler model into states of the original. Both are stored
+    /// one variable after another. `random(label, fractions)` must give independent uniform
+    /// fractions below 1 for each label; it is called only under [`Query::Draws`].
+    pub fn restore(&self, mut states: Vec<State>, draws: usize, mut random: impl FnMut(u64, &mut [f64])) -> Vec<State> {
+        let (mut fractions, mut label) = (vec![0.0; draws], 0);
+        for Round { renaming, kept, leaves } in self.rounds.iter().rev() {
+            let mut earlier = vec![0; renaming.old_domains.len() * draws];
+            for (&old, column) in kept.iter().zip(states.chunks_exact(draws)) {
+                earlier[old as usize * draws..][..draws].copy_from_slice(column);
+            }
+            for leaf in leaves.iter().rev() {
+                random(label, &mut fractions);
+                leaf.draw(renaming, &fractions, &mut earlier);
+                label += 1;
+            }
+            renaming.restore(&mut earlier, draws);
+            states = earlier;
+        }
+        states
+    }
+}
+
+fn value_starts(domains: &[State]) -> Vec<usize> {
+    let ends = domains.iter().scan(0, |end, &states| {
+        *end += usize::from(states);
+        Some(*end)
+    });
+    std::iter::once(0).chain(ends).collect()
+}
+
+impl Model {
+    /// Where each variable's states begin when all are laid end to end, and then their number.
+    pub(crate) fn value_starts(&self) -> Vec<usize> {
+        value_starts(self.domains())
+    }
+
+    /// Whether Z is a number of states: every weight is 0 or 1, and the scale is whole.
+    pub(crate) fn counts_states(&self) -> bool {
+        let mut checked = vec![false; self.table_count()];
+        let is_zero_one = |factor: usize| match self.factor(factor).table {
+            Table::Dense(weights) if !std::mem::replace(&mut checked[self.table_id(factor).index()], true) => {
+                weights.iter().all(|&weight| weight == 0.0 || weight == 1.0)
+            }
+            _ => true,
+        };
+        self.whole_scale().is_some() && (0..self.factor_count()).all(is_zero_one)
+    }
+
+    /// The variables of each connected component in ascending order, by their first variables.
+    pub(crate) fn components(&self) -> Lists {
+        let mut sets = petgraph::unionfind::UnionFind::<u32>::new(self.variable_count());
+        for pair in (0..self.factor_count()).flat_map(|factor| self.scope(factor).windows(2)) {
+            sets.union(pair[0], pair[1]);
+        }
+        let (mut numbers, mut count) = (vec![None; self.variable_count()], 0);
+        let number = |root: u32| {
+            *numbers[root as usize].get_or_insert_with(|| {
+                count += 1;
+                count - 1
+            })
+        };
+        let component_of: Vec<u32> = sets.into_labeling().into_iter().map(number).collect();
+        Lists::grouped(count as usize, || component_of.iter().copied().zip(0..))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_projection_survives_and_hidden_variables_are_not_merged_or_summed() {
+        let mut builder = Model::builder();
+        builder.variables(5, 2).unwrap();
+        builder.parity(&[1, 2], false).unwrap();
+        builder.clause(&[(0, true), (3, true), (4, true)]).unwrap();
+        let model = builder.build().given([(0, 0)]).unwrap().projected([0, 2, 3]).unwrap();
+
+        let simplified = Simplified::new(&model, Query::Total, &Control::default()).unwrap().unwrap();
+        assert_eq!(simplified.model.variable_count(), 4);
+        assert_eq!(simplified.model.projection(), Some(&[1, 2][..]));
+        assert_eq!(simplified.model.whole_scale(), Some(&1u8.into()));
+        assert_eq!(simplified.restore(vec![1, 1, 0, 1], 1, |_, _| ()), [0, 1, 1, 0, 1]);
+    }
+}
