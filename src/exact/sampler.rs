@@ -4,9 +4,10 @@ use rayon::prelude::*;
 
 use super::part::Context;
 use super::plan::{DRAWS_SHARE, Plan};
+use crate::cells::Width;
 use crate::eliminate::algebra::{Sum, WideSum};
 use crate::eliminate::{Contraction, DrawBlock, Halt, Real, Schedule, Wide, random_fractions};
-use crate::sink::{Arrangement, Cells};
+use crate::sink::Arrangement;
 use crate::{Batch, Control, Error, Law, Result, Run, Sampler, Seed, Sink, State};
 
 /// The most draws that a thread makes together.
@@ -201,7 +202,8 @@ impl Sampler for ExactSampler {
                 cell_of.clear();
                 cell_of.extend((0..states.len() as u32).step_by(draws));
                 let arrangement = Arrangement::Chains { cell_of: &cell_of, group_size: draws, first: 0 };
-                sink.accept(&Batch { cells: Cells::Wide(states), arrangement, draws })?;
+                let cells = bytemuck::cast_slice(states);
+                sink.accept(&Batch { cells, cell_width: Width::Wide, arrangement, draws })?;
             }
             delivered += draws;
             control.report("draws", delivered, Some(n));
