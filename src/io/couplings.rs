@@ -2,11 +2,9 @@
 
 use super::labels::{Labels, Numbering};
 use super::scanner::{Scanner, is_comment, whole};
+use super::weight::MAX_LN_SPAN;
 use super::{Format, MAX_DECLARED_VARIABLES, ModelFile, ReadOptions};
 use crate::{Error, Model, Result};
-
-/// A bound on the logarithms of weights that an `f64` holds as they are.
-const PLAIN_LN: f64 = 700.0;
 
 /// The two values that each variable of a coupling list takes, as states 0 and 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -194,15 +192,16 @@ fn build(
     beta: f64,
     format: Format,
 ) -> Result<ModelFile> {
+    let limit = if vartype == Vartype::Spin { MAX_LN_SPAN / 2.0 } else { MAX_LN_SPAN };
+    if let Some(Term { value, line, .. }) = terms.iter().find(|term| (beta * term.value).abs() > limit) {
+        return Err(scanner.fault_at(*line, format!("beta times {value:e} must lie within ±{limit}; lower beta")));
+    }
     let mut builder = Model::builder();
     builder.variables(variables, 2)?;
     for &Term { ends: [i, j], value, line } in terms {
         let ln = -beta * value;
-        if !ln.is_finite() {
-            return Err(scanner.fault_at(line, format!("beta times {value:e} is not finite")));
-        }
         // Small exponents are the usual case, and need each of the two weights worked out only once.
-        let is_plain = ln.abs() < PLAIN_LN;
+        let is_plain = ln.abs() <= MAX_LN_SPAN / 2.0;
         let weight = |ln| if is_plain { libm::exp(ln) } else { ln };
         let (on, off) = (weight(ln), weight(if vartype == Vartype::Spin { -ln } else { 0.0 }));
         let (scope, table): (&[usize], &[f64]) = match vartype {
@@ -211,7 +210,7 @@ fn build(
             Vartype::Binary => (&[i, j], &[off, off, off, on]),
         };
         let added = if is_plain { builder.factor(scope, table) } else { builder.log_factor(scope, table) };
-        added.map_err(|error| scanner.fault_at(line, format!("{error}; lower beta")))?;
+        added.map_err(|error| scanner.fault_at(line, error))?;
     }
     let model = builder.build();
     let labels = Labels::new(&model, numbering, vartype == Vartype::Spin);

@@ -4,6 +4,9 @@ use std::f64::consts::LN_10;
 
 use crate::model::{Builder, ModelError};
 
+/// The widest range of logarithms that [`Builder::log_factor`] takes in one table.
+pub(super) const MAX_LN_SPAN: f64 = 1400.0;
+
 /// A number that is finite and not negative.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Weight {

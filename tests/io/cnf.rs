@@ -121,6 +121,7 @@ fn faults_name_their_line_and_cause() {
         ("p cnf 1 0\nc p weight 1 -0.3 0", 2, "negative weights"),
         ("p cnf 1 0\nc p weight 1 0.3 + 2i 0", 2, "one real number"),
         ("p cnf 1 0\nc p weight 1 1 0\nc p weight 1 2 0", 3, "another weight"),
+        ("p wcnf 1 0\nw 1 1e-999", 2, "differ by over"),
         ("p cnf 2 0\nw 1 0.3", 2, "variable 2 has no"),
         ("p cnf 1 0\nw 1 3", 2, "probability"),
         ("c weights 1 2 3\np cnf 2 0", 1, "found 3 weights"),

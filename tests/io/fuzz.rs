@@ -1,4 +1,4 @@
-//! Seeded mutation fuzzing. `FUZZ_ROUNDS=2000000 cargo test --test io fuzz` runs it for minutes.
+//! Seeded mutation fuzzing. `FUZZ_ROUNDS=2000000 cargo test --test io fuzz` runs it for longer.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;

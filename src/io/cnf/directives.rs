@@ -7,7 +7,7 @@ use num_bigint::BigUint;
 use super::{Dialect, Header, literal, out_of_range};
 use crate::io::scanner::{Scanner, whole};
 use crate::io::source::quoted;
-use crate::io::weight::{Weight, Weights};
+use crate::io::weight::{MAX_LN_SPAN, Weight, Weights};
 use crate::model::Builder;
 use crate::{Model, Result};
 
@@ -171,6 +171,10 @@ impl Directives {
             match (pair.map(|weight| weight.unwrap_or(ONE)), &shown) {
                 ([ONE, ONE], _) => {}
                 (_, Some(shown)) if shown.binary_search(&variable).is_err() => hidden += 1,
+                ([no, yes], _) if (MAX_LN_SPAN..f64::INFINITY).contains(&(no.ln() - yes.ln()).abs()) => {
+                    let cause = format!("the weights of variable {} differ by over e^{MAX_LN_SPAN}", variable + 1);
+                    return Err(scanner.fault_at(line, cause));
+                }
                 (pair, _) => weights.push(Stated { value: (variable, pair), line }),
             }
         }
