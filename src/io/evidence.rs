@@ -12,6 +12,12 @@ pub struct Case {
     pub observations: Vec<(usize, usize)>,
 }
 
+impl AsRef<[(usize, usize)]> for Case {
+    fn as_ref(&self) -> &[(usize, usize)] {
+        &self.observations
+    }
+}
+
 /// The content of an evidence file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
+use partita::auto::Chosen;
 use partita::io::Output;
-use partita::{Guarantee, Stop};
+use partita::{Guarantee, Run, Stop};
 
 use crate::json::Object;
 use crate::mixing::Sampling;
@@ -12,6 +13,8 @@ use crate::session::Session;
 /// What every result says about itself, around the `body` that differs between commands.
 pub struct Answer<B> {
     pub method: &'static str,
+    /// Why `auto` chose it.
+    pub reason: Option<String>,
     pub guarantee: &'static str,
     pub stop: Stop,
     /// How the draws behind it were made, if there were any.
@@ -46,11 +49,21 @@ pub trait Filed: Body {
 
 impl<B: Body> Answer<B> {
     pub fn new(method: &'static str, guarantee: Guarantee, stop: Stop, body: B) -> Self {
-        Self { method, guarantee: guarantee.name(), stop, sampling: None, body }
+        Self { method, reason: None, guarantee: guarantee.name(), stop, sampling: None, body }
+    }
+
+    /// The answer of `auto`, whose value `describe` turns into a guarantee and a body.
+    pub fn chosen<T>(run: Run<Chosen<T>>, describe: impl FnOnce(T) -> (Guarantee, B)) -> Self {
+        let Chosen { value, method, reason, diagnostics, .. } = run.value;
+        let (guarantee, body) = describe(value);
+        let sampling =
+            diagnostics.map(|found| Sampling { draws: found.draws, total_variation: None, chains: None, diagnostics });
+        Self { reason: Some(reason), sampling, ..Self::new(method, guarantee, run.stop, body) }
     }
 
     pub fn json(&self, object: &mut Object<'_>, session: &Session, seconds: f64) -> io::Result<()> {
         object.field("method", self.method)?;
+        object.optional("reason", self.reason.as_ref())?;
         object.field("guarantee", self.guarantee)?;
         object.field("stop", self.stop.name())?;
         object.field("seed", session.seed)?;
@@ -67,6 +80,7 @@ impl<B: Body> Answer<B> {
             _ => "",
         };
         line(out, "method", self.method)?;
+        self.reason.iter().try_for_each(|reason| line(out, "because", reason))?;
         line(out, "guarantee", format_args!("{}{meaning}", self.guarantee))?;
         self.sampling.iter().try_for_each(|sampling| sampling.text(out, session))?;
         if self.stop != Stop::Finished {
@@ -86,4 +100,29 @@ pub fn line(out: &mut dyn Write, name: &str, value: impl std::fmt::Display) -> i
 pub fn cell(out: &mut Output, number: f64) -> io::Result<()> {
     out.write_all(b",")?;
     out.write_all(zmij::Buffer::new().format(number).as_bytes())
+}
+
+/// The width of the column of variable names.
+pub fn name_width(Session { model, labels, .. }: &Session) -> usize {
+    const WIDEST: usize = 40;
+    model.shown().map(|variable| labels.variable(variable).chars().count()).max().unwrap_or(0).min(WIDEST)
+}
+
+/// Z and its logarithm, for people.
+pub fn write_z(out: &mut dyn Write, session: &Session, log10_z: f64) -> io::Result<()> {
+    line(out, if session.model.is_bayesian() { "P(evidence)" } else { "Z" }, from_log10(log10_z))?;
+    line(out, "log10 Z", format_args!("{log10_z:.10}"))
+}
+
+/// A number for people, from its logarithm, since it may lie far outside the range of `f64`.
+pub fn from_log10(log10: f64) -> String {
+    if log10 == f64::NEG_INFINITY {
+        return "0".to_owned();
+    }
+    // Rounding first keeps 9.9999999 from being shown as 10.
+    let exponent = (log10 + 2e-8).floor();
+    match exponent {
+        -4.0..=6.0 => format!("{:.*}", (6.0 - exponent) as usize, 10f64.powf(log10)),
+        _ => format!("{:.6}e{exponent}", 10f64.powf(log10 - exponent)),
+    }
 }

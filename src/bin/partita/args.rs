@@ -62,7 +62,7 @@ pub struct Common {
 }
 
 /// The accuracy of methods that have one to choose.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Accuracy")]
 pub struct Accuracy {
     /// The error allowed, where the method has one
@@ -74,7 +74,7 @@ pub struct Accuracy {
 }
 
 /// The settings of samplers.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Markov chains")]
 pub struct Tuning {
     /// The number of chains; draw k comes from chain k mod C [default: 64, or 4 on large models]

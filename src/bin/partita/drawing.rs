@@ -1,21 +1,22 @@
 //! Runs any sampling method, for `sample` and `marginals` alike.
 
+use partita::auto::{AnySampler, Auto};
 use partita::chains::{ChainOptions, Chains};
 use partita::diagnostics::{Diagnostics, Tally};
-use partita::{Control, Error, Law, Model, Result, Run, Sampler, Seed, Sink};
+use partita::exact::Exact;
+use partita::{Control, Error, Law, Method as _, Model, Result, Run, Sampler, Seed, Sink, Stop};
 
+use crate::answer::Answer;
 use crate::args::Tuning;
 use crate::methods::{Engine, Method};
 use crate::mixing::Sampling;
 
 /// A sampler that is ready to draw.
 pub struct Started {
-    pub method: &'static str,
-    kind: Kind,
-}
-
-enum Kind {
-    Chains(Box<Chains>),
+    method: &'static str,
+    reason: Option<String>,
+    model: Model,
+    sampler: AnySampler,
 }
 
 impl Started {
@@ -28,71 +29,78 @@ impl Started {
         seed: Seed,
         control: &Control,
     ) -> Result<Self> {
-        let kind = match method.engine {
-            Engine::Auto => return Self::new(Method::named("glauber"), tuning, draws, model, seed, control),
+        let sampler = match method.engine {
+            Engine::Auto => {
+                let chosen = tuning.auto(&model, draws).sampler(&model, draws, seed, control)?;
+                return Ok(Self { method: chosen.method, reason: Some(chosen.reason), model, sampler: chosen.value });
+            }
+            Engine::Exact => AnySampler::Independent(Exact::default().start(&model, seed, control)?),
+            Engine::Independent(settings) => AnySampler::Independent(settings(tuning).start(&model, seed, control)?),
             Engine::Chains(start) => {
-                Kind::Chains(Box::new(start(tuning, chain_options(tuning, &model, draws), &model, seed, control)?))
+                AnySampler::Chains(Box::new(start(tuning, tuning.chain_options(&model, draws), &model, seed, control)?))
             }
         };
-        Ok(Self { method: method.name, kind })
+        Ok(Self { method: method.name, reason: None, model, sampler })
     }
 
     /// The number of chains, if the draws come from chains.
-    pub fn chains(&self) -> Option<u64> {
-        match &self.kind {
-            Kind::Chains(chains) => Some(chains.options().chains as u64),
-        }
+    pub fn chain_count(&self) -> Option<u64> {
+        self.chains().map(|chains| chains.options().chains as u64)
     }
 
     pub fn law(&self) -> Law {
-        match &self.kind {
-            Kind::Chains(chains) => chains.law(),
-        }
+        self.sampler.law()
     }
 
     /// A sink that estimates marginals from the next `draws` draws.
     pub fn tally(&self, draws: u64, control: &Control) -> Result<Tally> {
-        match &self.kind {
-            Kind::Chains(chains) => chains.tally(draws, control),
-        }
+        self.chains().map_or_else(|| Ok(Tally::independent(&self.model)), |chains| chains.tally(draws, control))
     }
 
     /// A run that a limit stops before its first draw is an error.
     pub fn sample(&mut self, draws: u64, sink: &mut dyn Sink, control: &Control) -> Result<Run<u64>> {
-        let run = match &mut self.kind {
-            Kind::Chains(chains) => chains.sample(draws, sink, control)?,
-        };
-        if run.value > 0 {
+        let run = self.sampler.sample(draws, sink, control)?;
+        if run.stop == Stop::Finished || run.value > 0 {
             return Ok(run);
         }
-        let cause = match &self.kind {
-            Kind::Chains(chains) => {
-                let ChainOptions { burn_in, thin, .. } = chains.options();
-                format!(
-                    "after {} of the {} sweeps before the first draw",
-                    chains.sweeps(),
-                    burn_in.saturating_add(thin)
-                )
-            }
-        };
-        Err(Error::Stopped { stop: run.stop, cause })
+        let progress = self.chains().map(|chains| {
+            let ChainOptions { burn_in, thin, .. } = chains.options();
+            format!("after {} of the {} sweeps ", chains.sweeps(), burn_in.saturating_add(thin))
+        });
+        Err(Error::Stopped { stop: run.stop, cause: format!("{}before the first draw", progress.unwrap_or_default()) })
     }
 
-    pub fn report(&self, draws: u64, diagnostics: Option<Diagnostics>) -> Sampling {
+    pub fn answer<B>(
+        self,
+        guarantee: &'static str,
+        run: &Run<u64>,
+        diagnostics: Option<Diagnostics>,
+        body: B,
+    ) -> Answer<B> {
         let total_variation = if let Law::WithinTv(distance) = self.law() { Some(distance) } else { None };
-        let chains = match &self.kind {
-            Kind::Chains(chains) => Some((chains.options(), chains.kernels())),
-        };
-        Sampling { draws, total_variation, chains, diagnostics }
+        let chains = self.chains().map(|chains| (chains.options(), chains.kernels()));
+        let sampling = Some(Sampling { draws: run.value, total_variation, chains, diagnostics });
+        Answer { method: self.method, reason: self.reason, guarantee, stop: run.stop, sampling, body }
+    }
+
+    fn chains(&self) -> Option<&Chains> {
+        if let AnySampler::Chains(chains) = &self.sampler { Some(chains) } else { None }
     }
 }
 
-fn chain_options(tuning: &Tuning, model: &Model, draws: u64) -> ChainOptions {
-    let suited = ChainOptions::suited_to(model, draws);
-    ChainOptions {
-        chains: tuning.chains.unwrap_or(suited.chains),
-        burn_in: tuning.burn_in.unwrap_or(suited.burn_in),
-        thin: tuning.thin.unwrap_or(suited.thin),
-        ..suited
+impl Tuning {
+    pub fn auto(&self, model: &Model, draws: u64) -> Auto {
+        let is_tuned = self.chains.is_some() || self.burn_in.is_some() || self.thin.is_some();
+        Auto { chains: is_tuned.then(|| self.chain_options(model, draws)) }
+    }
+
+    fn chain_options(&self, model: &Model, draws: u64) -> ChainOptions {
+        let suited = ChainOptions::suited_to(model, draws);
+        ChainOptions {
+            chains: self.chains.unwrap_or(suited.chains),
+            burn_in: self.burn_in.unwrap_or(suited.burn_in),
+            thin: self.thin.unwrap_or(suited.thin),
+            ..suited
+        }
     }
 }

@@ -1,17 +1,22 @@
 //! `partita info`: what a model is, and what can be done with it.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
+use partita::exact::{self, Exact, Forecast};
 use partita::io::{Output, lattice_shape};
 use partita::model::Table;
-use partita::{Model, Result};
+use partita::{Error, Model, Result};
 use petgraph::unionfind::UnionFind;
 
 use crate::answer::line;
-use crate::args::Common;
-use crate::json::Object;
+use crate::args::{Common, Tuning};
+use crate::json::{Number, Object};
 use crate::methods::{Engine, METHODS, Method, Task};
 use crate::session::Session;
+
+/// How long a sampler may take to say that it refuses the model.
+const TRIAL: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,6 +45,8 @@ struct Size {
 
 struct Report {
     size: Size,
+    /// The cost of exact inference for log Z and for all marginals, unless a projection rules it out.
+    forecasts: Option<[Forecast; 2]>,
     /// Each method, with the reason why it does not apply.
     methods: Vec<(&'static Method, Option<String>)>,
 }
@@ -47,9 +54,10 @@ struct Report {
 pub fn run(args: &Args) -> Result<()> {
     let session = &Session::open(&args.common)?;
     let model = session.model_of(0)?;
+    let forecasts = model.projection().is_none().then(|| forecasts(&model, session)).transpose()?;
     let named = METHODS.iter().filter(|method| !matches!(method.engine, Engine::Auto));
-    let report =
-        Report { size: Size::of(&model), methods: named.map(|method| (method, obstacle(method, &model))).collect() };
+    let methods = named.map(|method| (method, obstacle(method, &model, session))).collect();
+    let report = Report { size: Size::of(&model), forecasts, methods };
     session.progress.clear();
     let mut out = Output::create("-")?;
     out.write_with(|out| match session.json {
@@ -59,10 +67,29 @@ pub fn run(args: &Args) -> Result<()> {
     out.commit()
 }
 
-fn obstacle(method: &Method, model: &Model) -> Option<String> {
+fn forecasts(model: &Model, session: &Session) -> Result<[Forecast; 2]> {
+    let forecast = |task| Exact::default().forecast(model, task, session.seed_of(0), &session.control);
+    let count = forecast(exact::Task::Count)?;
+    // Marginals never cost less, so a hopeless search is not repeated.
+    let marginals = if count.width.is_infinite() { count.clone() } else { forecast(exact::Task::Marginals)? };
+    Ok([count, marginals])
+}
+
+/// Why a method cannot take this model at all. What it would cost is another matter.
+fn obstacle(method: &Method, model: &Model, session: &Session) -> Option<String> {
+    if model.projection().is_some() {
+        return Some("a projection cannot be honoured; --no-projection works on all variables".to_owned());
+    }
     match method.engine {
-        Engine::Auto => None,
-        Engine::Chains(_) => model.projection().map(|_| "it cannot honour a projection".to_owned()),
+        Engine::Auto | Engine::Exact | Engine::Chains(_) => None,
+        Engine::Independent(settings) => {
+            let control = session.control.clone().with_time_limit(TRIAL);
+            match settings(&Tuning::default()).start(model, session.seed_of(0), &control).err()? {
+                Error::Unsupported { cause, .. } => Some(cause),
+                Error::Stopped { .. } => None,
+                error => Some(error.to_string()),
+            }
+        }
     }
 }
 
@@ -99,8 +126,13 @@ impl Size {
 
 impl Report {
     fn applicable(&self, task: Task) -> Vec<&'static str> {
+        let forecast =
+            self.forecasts.as_ref().map(|[count, marginals]| if task == Task::Count { count } else { marginals });
+        let is_too_wide = |method: &Method| {
+            matches!(method.engine, Engine::Exact) && forecast.is_some_and(|forecast| forecast.refusal.is_some())
+        };
         let fit = self.methods.iter().filter(|(method, obstacle)| method.performs(task) && obstacle.is_none());
-        fit.map(|(method, _)| method.name).collect()
+        fit.filter(|(method, _)| !is_too_wide(method)).map(|(method, _)| method.name).collect()
     }
 
     fn obstacles(&self) -> impl Iterator<Item = (&'static str, &str)> {
@@ -111,6 +143,12 @@ impl Report {
         object.field("format", session.format.name())?;
         object.field("cases", session.cases.len())?;
         object.field("size", &self.size)?;
+        if let Some([count, marginals]) = &self.forecasts {
+            object.nested("exact", |object| {
+                object.nested("count", |object| forecast_json(object, count))?;
+                object.nested("marginals", |object| forecast_json(object, marginals))
+            })?;
+        }
         object.nested("methods", |object| {
             Task::ALL.iter().try_for_each(|&(task, name)| object.field(name, self.applicable(task)))
         })?;
@@ -154,10 +192,17 @@ impl Report {
         } else if size.observed > 0 {
             line(out, "evidence", format_args!("{} variables observed", size.observed))?;
         }
-        writeln!(out)?;
+        if let Some([count, marginals]) = &self.forecasts {
+            writeln!(out, "\nThe cost of exact inference")?;
+            for (name, forecast) in [("count", count), ("marginals", marginals)] {
+                let verdict = if forecast.refusal.is_some() { ": beyond the limits" } else { "" };
+                line(out, name, format_args!("{forecast}{verdict}"))?;
+            }
+        }
+        writeln!(out, "\nThe methods that apply")?;
         for (task, name) in Task::ALL {
             let methods = self.applicable(task);
-            line(out, name, if methods.is_empty() { "no method applies".to_owned() } else { methods.join(", ") })?;
+            line(out, name, if methods.is_empty() { "none".to_owned() } else { methods.join(", ") })?;
         }
         let mut obstacles: Vec<_> = self.obstacles().collect();
         obstacles.sort_by_key(|&(_, obstacle)| obstacle);
@@ -167,4 +212,13 @@ impl Report {
         }
         Ok(())
     }
+}
+
+fn forecast_json(object: &mut Object<'_>, forecast: &Forecast) -> io::Result<()> {
+    object.field("width", Number(forecast.width))?;
+    object.field("seconds", Number(forecast.seconds))?;
+    object.field("bytes", Number(forecast.bytes))?;
+    object.field("slices", forecast.slices)?;
+    object.field("variables", forecast.variables)?;
+    object.optional("refusal", forecast.refusal.as_ref())
 }

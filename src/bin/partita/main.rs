@@ -3,6 +3,7 @@
 mod answer;
 mod args;
 mod convert;
+mod count;
 mod drawing;
 mod generate;
 mod info;
@@ -10,6 +11,7 @@ mod json;
 mod marginals;
 mod methods;
 mod mixing;
+mod mpe;
 mod printer;
 mod progress;
 mod sample;
@@ -39,6 +41,11 @@ enum Command {
     Sample(sample::Args),
     /// Compute the marginal distribution of every variable
     Marginals(marginals::Args),
+    /// Compute log Z: the probability of the evidence, or the number of solutions
+    Count(count::Args),
+    /// Find the most probable state
+    #[command(visible_alias = "map")]
+    Mpe(mpe::Args),
     /// Write an Ising, Potts, hardcore or colouring model
     Generate(generate::Args),
     /// Write any model in the UAI format
@@ -50,6 +57,8 @@ fn main() -> ExitCode {
         Command::Info(args) => info::run(&args),
         Command::Sample(args) => sample::run(&args),
         Command::Marginals(args) => marginals::run(&args),
+        Command::Count(args) => count::run(&args),
+        Command::Mpe(args) => mpe::run(&args),
         Command::Generate(args) => generate::run(&args),
         Command::Convert(args) => convert::run(&args),
     };
@@ -70,14 +79,15 @@ fn main() -> ExitCode {
 
 /// The error in the command line's terms, with what to try.
 fn advice(error: &Error) -> String {
-    let is_flag = |name: &str| {
-        let commands = Cli::command();
-        commands.get_subcommands().flat_map(clap::Command::get_arguments).any(|arg| arg.get_long() == Some(name))
-    };
     match error {
-        Error::InvalidOption { option, cause } if is_flag(option) => format!("--{option}: {cause}"),
+        Error::InvalidOption { option, cause } if has_flag(&Cli::command(), option) => format!("--{option}: {cause}"),
         Error::Stopped { stop: Stop::TimeLimit, .. } => format!("{error}; raise --time-limit or try another --method"),
         Error::MemoryLimit { .. } => format!("{error}; raise --memory-limit or try another --method"),
         _ => error.to_string(),
     }
+}
+
+fn has_flag(command: &clap::Command, name: &str) -> bool {
+    command.get_arguments().any(|argument| argument.get_long() == Some(name))
+        || command.get_subcommands().any(|subcommand| has_flag(subcommand, name))
 }

@@ -1,17 +1,19 @@
 //! `partita marginals`: the distribution of each variable.
 
+use std::f64::consts::LN_10;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::value_parser;
+use partita::exact::{self, Exact};
 use partita::io::{Output, csv_field, write_mar};
-use partita::{LnZ, Marginals, Result};
+use partita::{Guarantee, Marginals, Result, Stop};
 
-use crate::answer::{Answer, Body, Filed, cell, line};
-use crate::args::{Common, Tuning};
+use crate::answer::{Answer, Body, Filed, cell, name_width, write_z};
+use crate::args::{Common, Tuning, names_given};
 use crate::drawing::Started;
 use crate::json::{List, Number, Object};
-use crate::methods::{Method, Task};
+use crate::methods::{Engine, Method, Task};
 use crate::printer::deliver;
 use crate::session::Session;
 
@@ -38,27 +40,62 @@ pub struct Args {
 struct Posterior {
     marginals: Marginals,
     /// Where the method finds it along the way.
-    ln_z: Option<LnZ>,
+    log10_z: Option<f64>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let session = &Session::open(&args.common)?;
-    args.method.warn_of_unused(&args.tuning.given());
+    let averages = matches!(args.method.engine, Engine::Independent(_) | Engine::Chains(_));
+    args.method.warn_of_unused(
+        &[args.tuning.given(), names_given([("samples", args.samples.is_some() && !averages)])].concat(),
+    );
+    let solve = |case| match args.method.engine {
+        Engine::Auto => by_auto(args, session, case),
+        Engine::Exact => {
+            let run = Exact::default().marginals(&session.model_of(case)?, session.seed_of(case), &session.control)?;
+            Ok(exact_answer(run.value))
+        }
+        Engine::Independent(_) | Engine::Chains(_) => from_draws(args, session, case),
+    };
     deliver(session, args.output.as_deref(), |print| {
-        (0..session.cases.len()).try_for_each(|case| print(case, from_draws(args, session, case)))
+        let Some(mut rows) = args.method.shared_plan(session)? else {
+            return session.each_case(|case| print(case, solve(case)));
+        };
+        let visit =
+            |case, posterior: Result<_>| print(case, args.method.or_alone(posterior.map(exact_answer), || solve(case)));
+        session.all_cases(&rows.marginals(&session.cases, &session.control, visit)?)
     })
+}
+
+fn exact_answer(exact::Posterior { ln_z, marginals, .. }: exact::Posterior) -> Answer<Posterior> {
+    Answer::new(
+        exact::NAME,
+        marginals.guarantee(),
+        Stop::Finished,
+        Posterior { marginals, log10_z: Some(ln_z / LN_10) },
+    )
+}
+
+fn by_auto(args: &Args, session: &Session, case: usize) -> Result<Answer<Posterior>> {
+    let (model, seed, control) = (&session.model_of(case)?, session.seed_of(case), &session.control);
+    let auto = args.tuning.auto(model, u64::MAX);
+    let run = auto.marginals(model, seed, control)?;
+    // A posterior goes with the probability of its evidence, which in a Bayesian network costs far less.
+    let is_posterior = model.is_bayesian() && run.value.value.guarantee() == Guarantee::Exact;
+    let ln_z = is_posterior.then(|| auto.ln_z(model, seed, control).ok()).flatten().map(|run| run.value.value);
+    let log10_z = ln_z.filter(|ln_z| ln_z.guarantee == Guarantee::Exact).map(|ln_z| ln_z.log10());
+    Ok(Answer::chosen(run, |marginals| (marginals.guarantee(), Posterior { marginals, log10_z })))
 }
 
 fn from_draws(args: &Args, session: &Session, case: usize) -> Result<Answer<Posterior>> {
     let (model, control) = (session.model_of(case)?, &session.control);
     let roughly = args.samples.unwrap_or(INDEPENDENT_DRAWS);
     let mut sampler = Started::new(args.method, &args.tuning, roughly, model, session.seed_of(case), control)?;
-    let draws = args.samples.or(sampler.chains().map(|chains| chains * DRAWS_PER_CHAIN)).unwrap_or(INDEPENDENT_DRAWS);
+    let draws = args.samples.or(sampler.chain_count().map(|chains| chains * DRAWS_PER_CHAIN)).unwrap_or(roughly);
     let mut tally = sampler.tally(draws, control)?;
     let run = sampler.sample(draws, &mut tally, control)?;
     let (marginals, diagnostics) = tally.finish()?;
-    let answer = Answer::new(sampler.method, marginals.guarantee(), run.stop, Posterior { marginals, ln_z: None });
-    Ok(Answer { sampling: Some(sampler.report(run.value, Some(diagnostics))), ..answer })
+    Ok(sampler.answer(marginals.guarantee().name(), &run, Some(diagnostics), Posterior { marginals, log10_z: None }))
 }
 
 impl Posterior {
@@ -70,15 +107,14 @@ impl Posterior {
 impl Body for Posterior {
     fn json(&self, object: &mut Object<'_>) -> io::Result<()> {
         let marginals = &self.marginals;
-        object.optional("log10_z", self.ln_z.as_ref().map(|ln_z| Number(ln_z.log10())))?;
+        object.optional("log10_z", self.log10_z.map(Number))?;
         object.field("marginals", List(|| marginals.iter().map(|(_, probabilities)| probabilities)))?;
         let std_errors = List(|| marginals.iter().map(|(variable, _)| marginals.std_errors(variable)));
         object.optional("std_errors", self.has_std_errors().then_some(std_errors))
     }
 
-    fn text(&self, out: &mut Output, Session { labels, .. }: &Session) -> io::Result<()> {
-        let names = self.marginals.iter().map(|(variable, _)| labels.variable(variable).chars().count());
-        let width = names.max().unwrap_or(0).min(40);
+    fn text(&self, out: &mut Output, session: &Session) -> io::Result<()> {
+        let (labels, width) = (&session.labels, name_width(session));
         for (variable, probabilities) in self.marginals.iter() {
             write!(out, "{:width$}", labels.variable(variable))?;
             for (state, &probability) in probabilities.iter().enumerate() {
@@ -92,7 +128,7 @@ impl Body for Posterior {
             writeln!(out)?;
         }
         writeln!(out)?;
-        self.ln_z.iter().try_for_each(|ln_z| line(out, "log10 Z", ln_z.log10()))
+        self.log10_z.iter().try_for_each(|&log10_z| write_z(out, session, log10_z))
     }
 }
 
@@ -111,8 +147,8 @@ impl Filed for Posterior {
     }
 
     fn cells(&self, out: &mut Output, _: &Session) -> io::Result<()> {
-        match &self.ln_z {
-            Some(ln_z) => cell(out, ln_z.log10())?,
+        match self.log10_z {
+            Some(log10_z) => cell(out, log10_z)?,
             None => out.write_all(b",")?,
         }
         self.marginals

@@ -1,13 +1,16 @@
 //! The table of methods. A new method is one more entry.
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use partita::cftp::Cftp;
 use partita::chains::{ChainOptions, Chains};
+use partita::exact::{Exact, Rows};
 use partita::glauber::{Glauber, Schedule};
 use partita::local_metropolis::LocalMetropolis;
-use partita::{Control, Model, Result, Seed};
+use partita::rejection::Rejection;
+use partita::{Control, Error, Model, Result, Seed};
 
 use crate::args::Tuning;
-use crate::session::tell;
+use crate::session::{Session, tell};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Task {
@@ -27,6 +30,10 @@ pub struct Method {
 pub enum Engine {
     /// The library chooses.
     Auto,
+    /// Variable elimination, which answers every question.
+    Exact,
+    /// A sampler whose draws are independent.
+    Independent(fn(&Tuning) -> Box<dyn partita::Method>),
     /// Markov chains, whose draws are judged for mixing.
     Chains(fn(&Tuning, ChainOptions, &Model, Seed, &Control) -> Result<Chains>),
 }
@@ -35,6 +42,12 @@ const CHAIN_OPTIONS: &[&str] = &["chains", "burn-in", "thin"];
 
 pub static METHODS: &[Method] = &[
     Method { name: "auto", about: "Chosen from the model", options: CHAIN_OPTIONS, engine: Engine::Auto },
+    Method {
+        name: "exact",
+        about: "Variable elimination, for models of small width",
+        options: &[],
+        engine: Engine::Exact,
+    },
     Method {
         name: "glauber",
         about: "Gibbs sampling, one colour class at a time",
@@ -77,6 +90,18 @@ pub static METHODS: &[Method] = &[
             LocalMetropolis { activity, filter, options }.chains(model, seed, control)
         }),
     },
+    Method {
+        name: "cftp",
+        about: "Exact draws by coupling from the past",
+        options: &[],
+        engine: Engine::Independent(|_| Box::new(Cftp)),
+    },
+    Method {
+        name: "rejection",
+        about: "Exact draws by rejection, for small or nearly independent models",
+        options: &[],
+        engine: Engine::Independent(|_| Box::new(Rejection)),
+    },
 ];
 
 impl Task {
@@ -98,8 +123,24 @@ impl Method {
 
     pub fn performs(&self, task: Task) -> bool {
         match self.engine {
-            Engine::Auto => true,
-            Engine::Chains(_) => task != Task::Count,
+            Engine::Auto | Engine::Exact => true,
+            Engine::Independent(_) | Engine::Chains(_) => task != Task::Count,
+        }
+    }
+
+    /// One plan for all the cases, where there are many and this method may use one.
+    pub fn shared_plan(&self, session: &Session) -> Result<Option<Rows>> {
+        let applies = matches!(self.engine, Engine::Auto | Engine::Exact) && session.model.projection().is_none();
+        (applies && session.has_many_cases())
+            .then(|| Exact::default().rows(&session.model, session.seed.into()))
+            .transpose()
+    }
+
+    /// The shared plan's answer. A case that is too hard for it is left to `auto`, if that was asked for.
+    pub fn or_alone<T>(&self, shared: Result<T>, alone: impl FnOnce() -> Result<T>) -> Result<T> {
+        match (&self.engine, shared) {
+            (Engine::Auto, Err(Error::Unsupported { .. } | Error::MemoryLimit { .. })) => alone(),
+            (_, shared) => shared,
         }
     }
 

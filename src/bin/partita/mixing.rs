@@ -23,11 +23,16 @@ impl Sampling {
     pub fn json(&self, object: &mut Object<'_>, session: &Session) -> io::Result<()> {
         object.field("samples", self.draws)?;
         object.optional("total_variation", self.total_variation)?;
-        let Some((options, kernels)) = self.chains else { return Ok(()) };
-        object.field("chains", options.chains)?;
-        object.field("burn_in", options.burn_in)?;
-        object.field("thin", options.thin)?;
-        object.nested("kernels", |object| kernels.used().try_for_each(|(name, steps)| object.field(name, steps)))?;
+        if let Some((options, kernels)) = self.chains {
+            object.field("chains", options.chains)?;
+            object.field("burn_in", options.burn_in)?;
+            object.field("thin", options.thin)?;
+            object
+                .nested("kernels", |object| kernels.used().try_for_each(|(name, steps)| object.field(name, steps)))?;
+        }
+        if self.verdict() == Verdict::Independent {
+            return Ok(());
+        }
         object.nested("diagnostics", |object| {
             object.field("verdict", self.verdict().name())?;
             object.field("message", self.judgement(session))?;
@@ -44,25 +49,42 @@ impl Sampling {
 
     pub fn text(&self, out: &mut dyn Write, session: &Session) -> io::Result<()> {
         line(out, "draws", self.draws)?;
-        if let Some(distance) = self.total_variation {
-            line(out, "distance", format_args!("at most {distance} in total variation"))?;
+        match self.total_variation {
+            Some(1.0..) => line(
+                out,
+                "distance",
+                "unbounded: draws that beat a limit are biased; rerun with this seed and more time",
+            )?,
+            Some(distance) => line(out, "distance", format_args!("at most {distance} in total variation"))?,
+            None => {}
         }
-        let Some((ChainOptions { chains, burn_in, thin, .. }, kernels)) = self.chains else { return Ok(()) };
-        line(out, "chains", format_args!("{chains}, with burn-in {burn_in} and thinning {thin}"))?;
-        let steps: u64 = kernels.used().map(|(_, steps)| steps).sum();
-        let shares: Vec<_> =
-            kernels.used().map(|(name, part)| format!("{name} {:.0}%", 100.0 * part as f64 / steps as f64)).collect();
-        line(out, "kernels", if shares.is_empty() { "none".to_owned() } else { shares.join(", ") })?;
+        if let Some((ChainOptions { chains, burn_in, thin, .. }, kernels)) = self.chains {
+            line(out, "chains", format_args!("{chains}, with burn-in {burn_in} and thinning {thin}"))?;
+            let steps = kernels.used().map(|(_, steps)| steps).sum::<u64>() as f64;
+            let shares: Vec<_> =
+                kernels.used().map(|(name, part)| format!("{name} {:.0}%", 100.0 * part as f64 / steps)).collect();
+            line(out, "kernels", if shares.is_empty() { "none".to_owned() } else { shares.join(", ") })?;
+        }
+        if self.verdict() == Verdict::Independent {
+            return Ok(());
+        }
         line(out, "mixing", self.judgement(session).trim_start_matches("mixing is "))
     }
 
     /// Why these draws may not stand for the model, if there is a reason to think so.
     pub fn doubt(&self, session: &Session) -> Option<String> {
-        (self.chains.is_some() && self.verdict() != Verdict::LooksMixed).then(|| self.judgement(session))
+        if self.total_variation >= Some(1.0) {
+            return Some(format!(
+                "the run was cut short, so its draws are not exact; rerun with --seed {} and more time",
+                session.seed
+            ));
+        }
+        matches!(self.verdict(), Verdict::NotMixed | Verdict::Unknown).then(|| self.judgement(session))
     }
 
     fn verdict(&self) -> Verdict {
-        self.diagnostics.map_or(Verdict::Unknown, |diagnostics| diagnostics.verdict)
+        let unjudged = if self.chains.is_some() { Verdict::Unknown } else { Verdict::Independent };
+        self.diagnostics.map_or(unjudged, |diagnostics| diagnostics.verdict)
     }
 
     fn judgement(&self, session: &Session) -> String {

@@ -9,7 +9,7 @@ use partita::{Error, Result};
 
 use crate::answer::{Answer, Body, Filed};
 use crate::args::{extension, is_standard_stream, misuse};
-use crate::json::Object;
+use crate::json::{Number, Object};
 use crate::session::{Session, tell};
 
 /// What text for people holds, and where it goes.
@@ -93,10 +93,6 @@ impl<'s> Printer<'s> {
         Ok(())
     }
 
-    pub fn has_answered(&self) -> bool {
-        self.answered > 0
-    }
-
     /// Fails if a possible case went unanswered, or if no case was possible.
     pub fn finish(mut self) -> Result<()> {
         let (session, answered, impossible) = (self.session, self.answered, self.impossible);
@@ -119,6 +115,7 @@ impl<'s> Printer<'s> {
         if session.json {
             self.say_json(case, |object| {
                 object.field("error", error.to_string())?;
+                object.optional("log10_z", impossible.then_some(Number(f64::NEG_INFINITY)))?;
                 object.field("impossible", impossible)
             })?;
         } else if self.text == Text::Whole {
@@ -200,9 +197,6 @@ pub fn deliver<B: Filed>(
         if let Some(file) = &mut file {
             file.add(session, case, &result)?;
         }
-        if session.has_many_cases() {
-            session.control.report("cases", case as u64 + 1, Some(session.cases.len() as u64));
-        }
         printer.print(case, result)
     })?;
     file.map_or(Ok(()), |file| file.output.commit())?;
@@ -212,6 +206,9 @@ pub fn deliver<B: Filed>(
 pub fn text_beside(path: Option<&Path>, session: &Session) -> Result<Text> {
     match path.map(is_standard_stream) {
         None => Ok(Text::Whole),
+        Some(false) if path.is_some_and(|path| session.has_read(path)) => {
+            Err(misuse("output", "that file is the model or the evidence, which would be lost"))
+        }
         Some(false) => Ok(Text::BesideFile),
         Some(true) if session.json => Err(misuse("output", "standard output is taken by --json")),
         Some(true) => Ok(Text::BesideStream),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::value_parser;
 use partita::io::{CsvDraws, NpyDraws, Output, PngDraws, lattice_shape};
-use partita::{Batch, Draws, Error, Result, Sink, Stop};
+use partita::{Batch, Draws, Error, Result, Sink};
 
 use crate::answer::{Answer, Body};
 use crate::args::{Common, Tuning, extension, is_standard_stream, misuse, shape};
@@ -69,34 +69,24 @@ pub fn run(args: &Args) -> Result<()> {
     let mut delivery = Delivery { destination, session, is_printed: text == Text::BesideStream };
     session.catch_interrupts();
 
-    let mut case = 0;
-    loop {
+    let mut answered = 0;
+    let outcome = session.each_case(|case| {
         let result = draw(args, session, case, &mut delivery);
-        let is_last = case + 1 == session.cases.len();
-        let was_stopped = result
-            .as_ref()
-            .map_or_else(|error| matches!(error, Error::Stopped { .. }), |answer| answer.stop != Stop::Finished);
-        if !is_last && !was_stopped {
-            printer.print(case, result)?;
-            case += 1;
-            continue;
-        }
-        // The file is complete before the result that announces it, and is kept if it has any draw.
-        if result.is_ok() || (printer.has_answered() && !matches!(result, Err(Error::Io { .. }))) {
-            delivery.destination.finish()?;
-        }
-        printer.print(case, result)?;
-        printer.finish()?;
-        let cause = format!("after {} of {} cases", case + 1, session.cases.len());
-        return if is_last { Ok(()) } else { session.control.check(0, &cause) };
+        answered += usize::from(result.is_ok());
+        printer.print(case, result)
+    });
+    // Draws that were announced before a limit came are kept.
+    if answered > 0 && matches!(outcome, Ok(()) | Err(Error::Stopped { .. })) {
+        delivery.destination.finish()?;
     }
+    outcome.and_then(|()| printer.finish())
 }
 
 fn draw(args: &Args, session: &Session, case: usize, delivery: &mut Delivery<'_>) -> Result<Answer<Listed>> {
     let (wanted, control) = (args.samples, &session.control);
     let mut sampler =
         Started::new(args.method, &args.tuning, wanted, session.model_of(case)?, session.seed_of(case), control)?;
-    let can_judge = sampler.chains().is_some_and(|chains| wanted / chains >= LEAST_DRAWS_TO_JUDGE);
+    let can_judge = sampler.chain_count().is_some_and(|chains| wanted / chains >= LEAST_DRAWS_TO_JUDGE);
     let (run, diagnostics) = match can_judge.then(|| sampler.tally(wanted, control).ok()).flatten() {
         Some(mut tally) => {
             (sampler.sample(wanted, &mut (&mut *delivery, &mut tally), control)?, Some(tally.finish()?.1))
@@ -107,14 +97,8 @@ fn draw(args: &Args, session: &Session, case: usize, delivery: &mut Delivery<'_>
         Destination::Json(draws) => Some(std::mem::take(draws)),
         _ => None,
     };
-    let sampling = Some(sampler.report(run.value, diagnostics));
-    Ok(Answer {
-        method: sampler.method,
-        guarantee: sampler.law().name(),
-        stop: run.stop,
-        sampling,
-        body: Listed(listed),
-    })
+    let guarantee = sampler.law().name();
+    Ok(sampler.answer(guarantee, &run, diagnostics, Listed(listed)))
 }
 
 impl Destination {

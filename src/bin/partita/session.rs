@@ -2,11 +2,12 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use partita::io::{self, Case, Labels, ModelFile, ReadOptions, Source};
 use partita::model::ModelError;
-use partita::{Cancel, Control, Error, Model, Result, Seed};
+use partita::{Cancel, Control, Error, Model, Result, Run, Seed, Stop};
 
 use crate::args::{Common, ModelArgs, is_standard_stream, misuse};
 use crate::progress::ProgressDisplay;
@@ -27,6 +28,7 @@ pub struct Session {
     pub progress: ProgressDisplay,
     pub started: Instant,
     cancel: Cancel,
+    inputs: Vec<PathBuf>,
 }
 
 impl Session {
@@ -57,7 +59,8 @@ impl Session {
         let cases = read_cases(args, &given, &labels)?;
         let model = model.given(given)?;
         let seed = args.seed.map_or_else(fresh_seed, Ok)?;
-        Ok(Self { model, labels, format, cases, seed, json: args.json, control, progress, started, cancel })
+        let inputs = args.evidence.iter().chain([&args.input.model]).cloned().collect();
+        Ok(Self { model, labels, format, cases, seed, json: args.json, control, progress, started, cancel, inputs })
     }
 
     /// From now on, Ctrl-C stops the run as a limit does. A second one ends the program at once.
@@ -72,8 +75,36 @@ impl Session {
         });
     }
 
+    pub fn has_read(&self, path: &Path) -> bool {
+        let is_input =
+            |path: PathBuf| self.inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == path));
+        path.is_file() && path.canonicalize().is_ok_and(is_input)
+    }
+
     pub fn has_many_cases(&self) -> bool {
         self.cases.len() > 1
+    }
+
+    /// Visits the cases in order, until a limit stops it.
+    pub fn each_case(&self, mut visit: impl FnMut(usize) -> Result<()>) -> Result<()> {
+        (0..self.cases.len()).try_for_each(|case| {
+            if self.has_many_cases() {
+                self.control.report("cases", case as u64, Some(self.cases.len() as u64));
+            }
+            match self.control.should_stop(0).filter(|_| case > 0) {
+                Some(stop) => Err(self.stopped(stop, case)),
+                None => visit(case),
+            }
+        })
+    }
+
+    /// Fails unless `run`, which counts the cases that it answered, answered them all.
+    pub fn all_cases(&self, run: &Run<usize>) -> Result<()> {
+        if run.value < self.cases.len() { Err(self.stopped(run.stop, run.value)) } else { Ok(()) }
+    }
+
+    fn stopped(&self, stop: Stop, answered: usize) -> Error {
+        Error::Stopped { stop, cause: format!("after {answered} of {} cases", self.cases.len()) }
     }
 
     /// The model under the evidence of one case.
