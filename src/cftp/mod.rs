@@ -9,6 +9,7 @@
 //!   no set can ever shrink is refused at the start.
 //! - **Cost:** about twice the sweeps that the chains need to coalesce, and memory in proportion to
 //!   the model. Small models are spread over threads by draw, and large ones by colour class.
+//!   Binary pairwise models run on the vector kernels.
 //!
 //! ```
 //! use partita::cftp::Cftp;
@@ -30,12 +31,14 @@
 mod doubling;
 pub(crate) mod rule;
 mod scalar;
+mod vector;
 
 use hashbrown::HashSet;
 
 use doubling::Doubling;
 use rule::Rule;
 use scalar::Scalar;
+use vector::Vector;
 
 use crate::independent::{Independent, check_feasibility};
 use crate::network::Network;
@@ -48,7 +51,10 @@ pub struct Cftp;
 impl Method for Cftp {
     fn start(&self, model: &Model, seed: Seed, control: &Control) -> Result<Box<dyn Sampler + Send>> {
         model.refuse_projection("cftp")?;
-        Independent::start(Doubling(scalar_chain(model, control)?), seed, control)
+        match Vector::new(model, seed.child(0), control)? {
+            Some(chain) => Independent::start(Doubling(chain), seed, control),
+            None => Independent::start(Doubling(scalar_chain(model, control)?), seed, control),
+        }
     }
 }
 

@@ -33,7 +33,7 @@
 mod scans;
 
 use crate::chains::{ChainOptions, Chains, Compiled};
-use crate::sweep::{Assembler, Conditionals, Lanes, Layout, Reduced, Role, colour_classes, compile_sites, site_shape};
+use crate::sweep::{Colouring, Reduced};
 use crate::{Control, Method, Model, Result, Sampler, Seed};
 
 /// Which sites are updated when, and how.
@@ -91,18 +91,7 @@ impl Method for Glauber {
 }
 
 fn compile_chromatic(reduced: &Reduced<'_>, chains: usize, control: &Control) -> Result<Compiled> {
-    let classes = colour_classes(reduced.model, &reduced.incidence, |variable| reduced.is_free(variable as u32));
-    let mut layout = Layout::new(Lanes::choose(chains, reduced.model.variable_count(), classes.len()));
-    let shape_of = |variable| site_shape(reduced, variable, Role::HeatBath);
-    let sections = (0..classes.len()).map(|class| layout.place(classes.get(class).to_vec(), shape_of));
-    let sections = sections.collect::<Result<Vec<_>>>()?;
-    drop(classes);
-    let placement = layout.finish_states(reduced, &sections, Role::HeatBath)?;
-
-    let mut assembler = Assembler::new(&layout, placement.width);
-    let mut sites = Conditionals::new(reduced.model);
-    for section in &sections {
-        compile_sites(&mut assembler, &mut sites, reduced, &placement.cell_of, (section, Role::HeatBath), control)?;
-    }
-    Ok((placement, Box::new(assembler.finish(sites, []))))
+    let colouring = Colouring::new(reduced, chains)?;
+    let program = colouring.compile(reduced, control)?;
+    Ok((colouring.placement, Box::new(program)))
 }

@@ -23,7 +23,7 @@ struct Scanner {
 
 pub(super) fn compile(reduced: &Reduced<'_>, scan: Scan, control: &Control) -> Result<Compiled> {
     let placement = Placement::free_first(reduced);
-    let mut sites = Conditionals::new(reduced.model);
+    let mut sites = Conditionals::new(reduced);
     for variable in reduced.free_variables() {
         sites.push(reduced, &placement.cell_of, variable, Role::HeatBath);
         sites.slices.check_size(control)?;

@@ -36,6 +36,10 @@ impl Noise {
         Self(SplitMix64::from_seed(state.to_le_bytes()).next_u64())
     }
 
+    pub fn bits(self) -> u64 {
+        self.0
+    }
+
     /// Uniform, and strictly between 0 and 1.
     #[inline]
     pub fn uniform(self) -> f64 {

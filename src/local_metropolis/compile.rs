@@ -6,7 +6,7 @@ use super::LocalMetropolis;
 use super::filters::{Filters, Form};
 use crate::chains::Compiled;
 use crate::sweep::{
-    Assembler, Assignment, Blanket, Conditionals, LANES, Lanes, Layout, Operation, Reduced, Role, Rule, Section, Shape,
+    Assembler, Assignment, Blanket, Conditionals, LANES, Lanes, Layout, Operation, Reduced, Role, Section, Shape,
     compile_sites, site_shape,
 };
 use crate::{Control, Result};
@@ -24,7 +24,7 @@ pub(super) fn round(settings: &LocalMetropolis, reduced: &Reduced<'_>, control: 
     placement.cells = layout.cells();
 
     let mut assembler = Assembler::new(&layout, placement.width);
-    let mut sites = Conditionals::new(model);
+    let mut sites = Conditionals::new(reduced);
     compile_sites(&mut assembler, &mut sites, reduced, &placement.cell_of, (&proposals, role), control)?;
     let proposal_offset = ((proposals.first_block - states.first_block) * LANES) as u32;
     let mut filters = Filters::new(model, settings.filter, lazy, proposal_offset);
@@ -33,7 +33,8 @@ pub(super) fn round(settings: &LocalMetropolis, reduced: &Reduced<'_>, control: 
     coins.assign(&mut coin_of);
     drop((coins, proposals));
     adopt_stage(&mut assembler, &filters, reduced, &coin_of, &states, control)?;
-    Ok((placement, Box::new(assembler.finish(sites, [Box::new(filters) as Box<dyn Rule>]))))
+    assembler.set_rows(&sites.slices);
+    Ok((placement, Box::new(assembler.finish(vec![Box::new(sites), Box::new(filters)]))))
 }
 
 /// The factors that join free variables, each listed under its lowest one: first every variable's

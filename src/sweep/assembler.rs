@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use super::kernels::ROW_CHUNK;
 use super::noise::PAGE;
 use super::program::{Block, Kernel, LookupTable, Operand, PerLane, Run, Source, Stage};
-use super::{Assignment, Blanket, Conditionals, KernelShares, LANES, Lanes, Layout, Program, Rule, Section};
+use super::{Assignment, Blanket, KernelShares, LANES, Lanes, Layout, Program, Rule, Section, Slices};
 use crate::cells::Width;
 use crate::{Control, Result};
 
@@ -18,6 +18,7 @@ const MOST_RUNS: usize = 10;
 #[derive(Clone, Copy)]
 pub(crate) enum Operation {
     Logistic { margin: f32 },
+    Bounds { margin: f32 },
     Rows { states: usize },
     Coin,
     General,
@@ -169,6 +170,7 @@ impl Assembler {
         let (shares, mut uncounted) = (&mut self.program.shares, 0);
         let (kernel, share, noise, cost) = match operation {
             Operation::Logistic { margin } => (Kernel::Logistic { margin }, &mut shares.logistic, 2 * LANES, 25),
+            Operation::Bounds { margin } => (Kernel::Bounds { margin }, &mut shares.logistic, 2 * LANES, 45),
             Operation::Rows { states } => {
                 (Kernel::Rows { states: states as u16 }, &mut shares.rows, 2 * LANES, lanes * (1 + work / 32))
             }
@@ -192,15 +194,16 @@ impl Assembler {
         control.check(0, "while the model was being compiled")
     }
 
-    /// The program, whose rule 0 is `sites` and whose further rules are `others`.
-    pub fn finish(mut self, sites: Conditionals, others: impl IntoIterator<Item = Box<dyn Rule>>) -> Program {
+    /// Supplies the log weights that the offsets of row blocks refer to.
+    pub fn set_rows(&mut self, slices: &Slices) {
         if self.program.shares.rows > 0 {
-            self.program.rows = sites.slices.values.iter().map(|&log| log as f32).chain([0.0; ROW_CHUNK]).collect();
+            self.program.rows = slices.values.iter().map(|&log| log as f32).chain([0.0; ROW_CHUNK]).collect();
         }
+    }
+
+    pub fn finish(mut self, rules: Vec<Box<dyn Rule>>) -> Program {
         self.program.stages.retain(|stage| !stage.blocks.is_empty());
-        self.program.rules.push(Box::new(sites));
-        self.program.rules.extend(others);
-        self.program
+        Program { rules, ..self.program }
     }
 
     /// The kernels read these cells without checks.

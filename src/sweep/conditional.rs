@@ -83,9 +83,9 @@ pub(super) fn is_linked(reduced: &Reduced<'_>, variable: u32, role: Role) -> boo
 }
 
 impl Conditionals {
-    pub fn new(model: &Model) -> Self {
+    pub fn new(reduced: &Reduced<'_>) -> Self {
         Self {
-            model: model.clone(),
+            model: reduced.model.clone(),
             cell_of: Vec::new(),
             sites: Vec::new(),
             links: Vec::new(),
@@ -227,6 +227,13 @@ impl Conditionals {
         }
     }
 
+    /// The bias and the links of a linked site.
+    #[inline]
+    pub(super) fn linked(&self, site: usize) -> (f64, &[Link]) {
+        let Site::Linked { bias, links } = &self.sites[site] else { unreachable!("a block has one family") };
+        (*bias, &self.links[span(links)])
+    }
+
     /// Roughly the nanoseconds that drawing a site takes.
     pub fn site_work(&self, site: usize) -> usize {
         10 + match &self.sites[site] {
@@ -366,7 +373,7 @@ impl Rule for Conditionals {
 }
 
 #[inline]
-fn chance_of_zero(log_odds: f64) -> f64 {
+pub(super) fn chance_of_zero(log_odds: f64) -> f64 {
     if log_odds > 80.0 { 0.0 } else { 1.0 / (1.0 + exp2(log_odds.max(-80.0))) }
 }
 

@@ -10,7 +10,9 @@
 
 mod assembler;
 mod blanket;
+mod bounds;
 mod cells;
+mod chromatic;
 mod colouring;
 mod conditional;
 mod kernels;
@@ -23,7 +25,9 @@ mod slices;
 
 pub(crate) use assembler::{Assembler, Operation};
 pub(crate) use blanket::{Assignment, Blanket};
+pub(crate) use bounds::{UNKNOWN, compile_bounds};
 pub(crate) use cells::{Buffer, View};
+pub(crate) use chromatic::Colouring;
 pub(crate) use colouring::colour_classes;
 pub(crate) use conditional::{Conditionals, Role, exp2};
 pub(crate) use kernels::load_block;

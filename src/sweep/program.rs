@@ -71,6 +71,8 @@ pub(super) enum Kernel {
     Lookup(LookupTable),
     /// Binary outcomes from log odds that are linear in the operands, trusted to within `margin`.
     Logistic { margin: f32 },
+    /// The same for a bounding chain, whose operands and outcomes are sets.
+    Bounds { margin: f32 },
     /// Outcomes from sums of rows of log weights.
     Rows { states: u16 },
     /// Binary outcomes from a table for each lane.

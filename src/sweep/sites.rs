@@ -55,7 +55,8 @@ pub(crate) fn compile_sites(
             assembler.lookup_block(blankets, |states, out| sites.thresholds(first, |cell| states.get(cell), out));
             sites.truncate(first);
         } else if is_linked(reduced, variables[0], role) {
-            logistic_block(assembler, sites, first);
+            let margin = logistic_operands(assembler, sites, first);
+            assembler.end_block(Operation::Logistic { margin }, first, block.len(), 0);
         } else {
             rows_block(assembler, sites, first);
         }
@@ -128,13 +129,10 @@ fn tabled_blanket(
     true
 }
 
-fn logistic_block(assembler: &mut Assembler, sites: &Conditionals, first: usize) {
-    let block: Vec<(f64, &[Link])> = (sites.sites[first..].iter())
-        .map(|site| match site {
-            Site::Linked { bias, links } => (*bias, &sites.links[span(links)]),
-            Site::Tabled { .. } => unreachable!("a block has one family"),
-        })
-        .collect();
+/// Gives a block the operands of the linked sites from `first` on. Returns a bound on the error
+/// that `f32` sums of their weights cause in a probability.
+pub(super) fn logistic_operands(assembler: &mut Assembler, sites: &Conditionals, first: usize) -> f32 {
+    let block: Vec<(f64, &[Link])> = (first..sites.len()).map(|site| sites.linked(site)).collect();
     let degree = block.iter().map(|(_, links)| links.len()).max().unwrap_or(0);
     assembler.constant(block.iter().map(|&(bias, _)| (bias as f32).to_bits()));
     for at in 0..degree {
@@ -154,7 +152,7 @@ fn logistic_block(assembler: &mut Assembler, sites: &Conditionals, first: usize)
             .sum::<f64>()
     };
     let rounding = (degree + 2) as f64 * block.iter().map(magnitude).fold(0.0, f64::max) / f64::from(1 << 24);
-    assembler.end_block(Operation::Logistic { margin: (rounding / 5.0) as f32 }, first, block.len(), degree);
+    (rounding / 5.0) as f32
 }
 
 fn rows_block(assembler: &mut Assembler, sites: &Conditionals, first: usize) {

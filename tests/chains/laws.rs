@@ -1,33 +1,12 @@
 //! Whole joint laws against enumeration. Each check of a correct chain fails with chance 1e-6.
 
-use partita::model::Table;
 use partita::{Control, Model, Sampler, Seed, State};
 use rand::RngExt;
 
-use crate::common::{ASYMMETRIC, EXCLUSION, Enumeration, FALSE_ALARM, chi_square_p_value, model, path, random_model};
+use crate::common::{
+    ASYMMETRIC, EXCLUSION, Enumeration, FALSE_ALARM, chi_square_p_value, copies, model, path, random_model,
+};
 use crate::{CHROMATIC, KINDS, Kind, options};
-
-/// Disjoint copies of a model, which one chain samples side by side.
-pub fn copies(model: &Model, count: usize) -> Model {
-    let (mut builder, n) = (Model::builder(), model.variable_count());
-    for _ in 0..count {
-        let first = builder.variable_count();
-        model.domains().iter().for_each(|&states| drop(builder.variable(states.into())));
-        for factor in model.factors() {
-            let scope: Vec<usize> = factor.scope.iter().map(|&variable| first + variable as usize).collect();
-            match factor.table {
-                Table::Dense(weights) => builder.factor(&scope, weights),
-                Table::Clause(forbidden) => {
-                    builder.clause(&scope.iter().zip(forbidden).map(|(&v, &no)| (v, no == 0)).collect::<Vec<_>>())
-                }
-                Table::Parity { odd } => builder.parity(&scope, odd),
-            }
-            .unwrap();
-        }
-    }
-    let evidence = (0..count).flat_map(|copy| model.evidence().map(move |(v, state)| (copy * n + v, state.into())));
-    builder.build().given(evidence).unwrap()
-}
 
 fn random_table(entries: usize, low: f64, seed: u64) -> Vec<f64> {
     let mut rng = Seed::from(seed).rng(0);

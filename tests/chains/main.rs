@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod bounding;
 mod diagnostics;
 mod kernels;
 mod laws;

@@ -1,6 +1,7 @@
 //! Oracles and models that the integration tests share.
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+use partita::model::Table;
 use partita::{Model, Seed, State};
 use rand::RngExt;
 use rand::seq::index::sample;
@@ -141,6 +142,28 @@ pub fn random_model(seed: u64, hard: bool) -> Model {
             evidence.push((variable, rng.random_range(0..states)));
         }
     }
+    builder.build().given(evidence).unwrap()
+}
+
+/// Disjoint copies of a model, so that one draw holds many independent ones.
+pub fn copies(model: &Model, count: usize) -> Model {
+    let (mut builder, n) = (Model::builder(), model.variable_count());
+    for _ in 0..count {
+        let first = builder.variable_count();
+        model.domains().iter().for_each(|&states| drop(builder.variable(states.into())));
+        for factor in model.factors() {
+            let scope: Vec<usize> = factor.scope.iter().map(|&variable| first + variable as usize).collect();
+            match factor.table {
+                Table::Dense(weights) => builder.factor(&scope, weights),
+                Table::Clause(forbidden) => {
+                    builder.clause(&scope.iter().zip(forbidden).map(|(&v, &no)| (v, no == 0)).collect::<Vec<_>>())
+                }
+                Table::Parity { odd } => builder.parity(&scope, odd),
+            }
+            .unwrap();
+        }
+    }
+    let evidence = (0..count).flat_map(|copy| model.evidence().map(move |(v, state)| (copy * n + v, state.into())));
     builder.build().given(evidence).unwrap()
 }
 

@@ -5,8 +5,8 @@
 use fearless_simd::{f32x8, f32x16, prelude::*, u8x64, u32x16};
 
 use super::operands::{from_bits, widen_pairs};
-use crate::sweep::LANES;
-use crate::sweep::program::{Block, Task};
+use crate::sweep::program::{Block, Operand, Task};
+use crate::sweep::{LANES, UNKNOWN};
 
 /// The states that one load of a row covers. It may run on into the next row.
 pub(in crate::sweep) const ROW_CHUNK: usize = 8;
@@ -46,18 +46,60 @@ pub(super) fn logistic<S: Simd>(
     leading: &[u16; LANES],
 ) -> (u8x64<S>, u64) {
     let (bias, links) = task.operands(block).split_first().expect("a bias");
-    let [a, b, c, d] = task.parameters(simd, bias);
-    let mut log_odds = [f32x16::from_bits(a), f32x16::from_bits(b), f32x16::from_bits(c), f32x16::from_bits(d)];
-    let lane_bits = u32x16::from_fn(simd, |lane| 1 << lane);
+    let mut log_odds = task.weights(simd, bias);
     for link in links {
-        let ones = task.read_ones(simd, block, link);
-        let weights = task.parameters(simd, link);
-        for (quarter, sum) in log_odds.iter_mut().enumerate() {
-            let bits = lane_bits << (16 * (quarter as u32 % 2));
-            let active = (u32x16::splat(simd, (ones >> (32 * (quarter / 2))) as u32) & bits).simd_eq(bits);
-            *sum += f32x16::from_bits(active.select(weights[quarter], u32x16::splat(simd, 0)));
-        }
+        add_where(simd, &mut log_odds, task.read_ones(simd, block, link), task.weights(simd, link));
     }
+    let (ones, unsure) = toss(simd, log_odds, margin, leading);
+    (from_bits(simd, ones), unsure)
+}
+
+/// [`logistic`] at the greatest and at the least log odds that the neighbours' sets allow.
+#[inline(always)]
+pub(super) fn bounds<S: Simd>(
+    simd: S,
+    task: &Task<'_>,
+    block: &Block,
+    margin: f32,
+    leading: &[u16; LANES],
+) -> (u8x64<S>, u64) {
+    let (bias, links) = task.operands(block).split_first().expect("a bias");
+    let mut greatest = task.weights(simd, bias);
+    let mut least = greatest;
+    for link in links {
+        let (sets, weights) = (task.read(simd, block, link), task.weights(simd, link));
+        let (ones, unknown) = (sets.simd_gt(UNKNOWN).to_bitmask(), sets.simd_eq(UNKNOWN).to_bitmask());
+        let mut positive = 0;
+        for (quarter, weights) in weights.iter().enumerate() {
+            positive |= weights.simd_gt(0.0).to_bitmask() << (16 * quarter);
+        }
+        add_where(simd, &mut greatest, ones | unknown & positive, weights);
+        add_where(simd, &mut least, ones | unknown & !positive, weights);
+    }
+    let (may_be_one, must_be_one) = (toss(simd, greatest, margin, leading), toss(simd, least, margin, leading));
+    (from_bits(simd, may_be_one.0) + from_bits(simd, must_be_one.0), may_be_one.1 | must_be_one.1)
+}
+
+impl Task<'_> {
+    #[inline(always)]
+    fn weights<S: Simd>(&self, simd: S, operand: &Operand) -> [f32x16<S>; 4] {
+        let [a, b, c, d] = self.parameters(simd, operand);
+        [f32x16::from_bits(a), f32x16::from_bits(b), f32x16::from_bits(c), f32x16::from_bits(d)]
+    }
+}
+
+#[inline(always)]
+fn add_where<S: Simd>(simd: S, sums: &mut [f32x16<S>; 4], lanes: u64, weights: [f32x16<S>; 4]) {
+    for (quarter, sum) in sums.iter_mut().enumerate() {
+        let bits = u32x16::from_fn(simd, |lane| 1 << (lane + 16 * (quarter % 2)));
+        let active = (u32x16::splat(simd, (lanes >> (32 * (quarter / 2))) as u32) & bits).simd_eq(bits);
+        *sum += f32x16::from_bits(active.select(weights[quarter].to_bits(), u32x16::splat(simd, 0)));
+    }
+}
+
+/// The lanes that surely draw state 1, and those that are unsure.
+#[inline(always)]
+fn toss<S: Simd>(simd: S, log_odds: [f32x16<S>; 4], margin: f32, leading: &[u16; LANES]) -> (u64, u64) {
     let (leading, margin) = (widen_pairs(simd, leading), f32x16::splat(simd, margin + EXP_MARGIN));
     let (mut zeros, mut ones) = (0, 0);
     for quarter in 0..4 {
@@ -67,7 +109,7 @@ pub(super) fn logistic<S: Simd>(
         zeros |= (high * total).simd_lt(1.0).to_bitmask() << (16 * quarter);
         ones |= (low * total).simd_gt(1.0).to_bitmask() << (16 * quarter);
     }
-    (from_bits(simd, ones), !(zeros | ones))
+    (ones, !(zeros | ones))
 }
 
 #[derive(Default)]
