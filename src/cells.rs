@@ -44,4 +44,33 @@ impl Width {
             Self::Wide => cells[2 * cell..][..2].copy_from_slice(&state.to_ne_bytes()),
         }
     }
+
+    /// Copies some of the 64 `lanes` (a bit each) of every block of 64 cells.
+    pub fn copy_lanes(self, from: &[u8], to: &mut [u8], lanes: u64) {
+        let mask = self.lane_mask(lanes);
+        for (from, to) in from.chunks(mask.len()).zip(to.chunks_mut(mask.len())).filter(|_| lanes != 0) {
+            to.iter_mut().zip(from).zip(mask).for_each(|((to, from), mask)| *to ^= (*to ^ from) & mask);
+        }
+    }
+
+    /// Exchanges some of the 64 `lanes` (a bit each) of every block of 64 cells.
+    pub fn swap_lanes(self, first: &mut [u8], second: &mut [u8], lanes: u64) {
+        let mask = self.lane_mask(lanes);
+        for (first, second) in first.chunks_mut(mask.len()).zip(second.chunks_mut(mask.len())) {
+            for ((first, second), mask) in first.iter_mut().zip(second).zip(mask) {
+                let difference = (*first ^ *second) & mask;
+                (*first, *second) = (*first ^ difference, *second ^ difference);
+            }
+        }
+    }
+
+    /// Whole blocks' worth of bytes, with ones in the given lanes.
+    fn lane_mask(self, lanes: u64) -> [u8; 128] {
+        let whole = |lane: usize| ((lanes >> (lane % 64)) as u8 & 1).wrapping_neg();
+        std::array::from_fn(|at| match self {
+            Self::Bit => lanes.to_le_bytes()[at % 8],
+            Self::Byte => whole(at),
+            Self::Wide => whole(at / 2),
+        })
+    }
 }

@@ -1,5 +1,6 @@
 //! Sampling and counting in discrete graphical models, with a stated guarantee on every answer.
 
+pub mod anneal;
 pub mod auto;
 pub mod cftp;
 pub mod chains;

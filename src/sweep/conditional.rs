@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::cells::prefetch;
 use super::reduced::Coupling;
 use super::slices::append_logs;
-use super::{Reduced, Rule, Slices, View};
+use super::{Heat, Reduced, Rule, Slices, View};
 use crate::model::{Table, TableId};
 use crate::{Model, State};
 
@@ -55,6 +55,7 @@ pub(super) enum Site {
 /// The conditionals of a list of sites. Logarithms are to base 2.
 pub(crate) struct Conditionals {
     model: Model,
+    heat: Heat,
     /// Each variable's cell; kept only if some factor is read from the model.
     cell_of: Vec<u32>,
     pub(super) sites: Vec<Site>,
@@ -86,6 +87,7 @@ impl Conditionals {
     pub fn new(reduced: &Reduced<'_>) -> Self {
         Self {
             model: reduced.model.clone(),
+            heat: reduced.heat.clone(),
             cell_of: Vec::new(),
             sites: Vec::new(),
             links: Vec::new(),
@@ -165,8 +167,9 @@ impl Conditionals {
         if let (Table::Dense(&[a, b, c, d]), &[_, second]) = (view.table, view.scope) {
             let id = reduced.model.table_id(factor as usize);
             let known = self.latest_pair.filter(|&(latest, _)| latest == id);
-            let (_, [a, b, c, d]) =
-                *self.latest_pair.insert(known.unwrap_or_else(|| (id, [a, b, c, d].map(libm::log2))));
+            let (_, [a, b, c, d]) = *self
+                .latest_pair
+                .insert(known.unwrap_or_else(|| (id, [a, b, c, d].map(|weight| self.heat.log(id, weight)))));
             return if second == variable { [b - a, d - c] } else { [c - a, d - b] };
         }
         self.logs.clear();
@@ -333,9 +336,9 @@ impl Conditionals {
 
     fn direct_log(&self, direct: &Range<u32>, variable: u32, state: usize, read: impl Fn(u32) -> usize) -> f64 {
         let logs = self.direct[span(direct)].iter().map(|&factor| {
-            let factor = self.model.factor(factor as usize);
+            let (table, factor) = (self.model.table_id(factor as usize), self.model.factor(factor as usize));
             let state_of = |other: u32| if other == variable { state } else { read(self.cell_of[other as usize]) };
-            libm::log2(factor.weight_with(|at| state_of(factor.scope[at]) as State))
+            self.heat.log(table, factor.weight_with(|at| state_of(factor.scope[at]) as State))
         });
         logs.sum()
     }

@@ -1,5 +1,6 @@
 //! A model seen with its determined variables held fixed.
 
+use super::Heat;
 use crate::model::{Lists, Support, Table};
 use crate::{Model, State};
 
@@ -7,9 +8,11 @@ use crate::{Model, State};
 const FREE: State = State::MAX;
 
 /// A model, the variables that can take one value only, and each variable's factors.
+#[derive(Clone)]
 pub(crate) struct Reduced<'m> {
     pub model: &'m Model,
     pub incidence: Lists,
+    pub heat: Heat,
     fixed: Vec<State>,
     ties: Vec<Ties>,
 }
@@ -42,7 +45,8 @@ impl<'m> Reduced<'m> {
             None => model.domains().iter().map(|&states| if states == 1 { 0 } else { FREE }).collect(),
         };
         model.evidence().for_each(|(variable, state)| fixed[variable] = state);
-        let mut reduced = Self { model, incidence: model.incidence(|_| true), fixed, ties: Vec::new() };
+        let mut reduced =
+            Self { model, incidence: model.incidence(|_| true), heat: Heat::default(), fixed, ties: Vec::new() };
         reduced.ties = reduced.find_ties();
         reduced
     }

@@ -84,15 +84,26 @@ impl Slices {
     }
 }
 
-/// Appends a factor's log weights, in the order of [`Slices::table`].
-pub(super) fn append_logs(reduced: &Reduced<'_>, index: u32, last: Option<u32>, logs: &mut Vec<f64>) {
+/// Appends an interaction's log weights, in the order of [`Slices::table`].
+pub(super) fn append_logs(reduced: &Reduced<'_>, factor: u32, last: Option<u32>, logs: &mut Vec<f64>) {
+    let table = reduced.model.table_id(factor as usize);
+    append_entries(reduced, factor, last, |weight| reduced.heat.log(table, weight), logs);
+}
+
+pub(super) fn append_entries(
+    reduced: &Reduced<'_>,
+    index: u32,
+    last: Option<u32>,
+    map: impl Fn(f64) -> f64,
+    out: &mut Vec<f64>,
+) {
     let factor = reduced.model.factor(index as usize);
     let mut tuple: Vec<State> = factor.scope.iter().map(|&variable| reduced.fixed(variable).unwrap_or(0)).collect();
     let mut fastest_first: Vec<usize> =
         (0..tuple.len()).rev().filter(|&at| reduced.is_free(factor.scope[at])).collect();
     fastest_first.sort_by_key(|&at| Some(factor.scope[at]) != last);
     'tuples: loop {
-        logs.push(libm::log2(factor.weight_with(|at| tuple[at])));
+        out.push(map(factor.weight_with(|at| tuple[at])));
         for &at in &fastest_first {
             tuple[at] += 1;
             if usize::from(tuple[at]) < factor.states_at(at) {

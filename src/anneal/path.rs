@@ -1,0 +1,85 @@
+//! The models along the path, in one layout.
+
+use std::f64::consts::LN_2;
+
+use crate::sweep::{Colouring, Energy, Heat, LANES, Placement, Program, Reduced};
+use crate::{Control, Error, Result};
+
+pub(super) struct Path<'m> {
+    pub reduced: Reduced<'m>,
+    colouring: Colouring,
+    softened: Heat,
+    /// The natural logarithm of the softened interactions' weight.
+    pub energy: Energy,
+    /// The number of interactions at a zero, if the model has hard factors.
+    pub violations: Option<Energy>,
+}
+
+impl<'m> Path<'m> {
+    pub fn new(method: &'static str, reduced: Reduced<'m>) -> Result<Self> {
+        let colouring = Colouring::new(&reduced, LANES)?;
+        let placement = &colouring.placement;
+        if placement.chains != LANES {
+            return Err(Error::Unsupported {
+                method,
+                cause: "the model has too many variables for 64 chains".to_owned(),
+            });
+        }
+        let softened = Heat::softened(reduced.model);
+        let heat = softened.clone();
+        let energy = Energy::new(&reduced, placement, Box::new(move |table, weight| LN_2 * heat.log(table, weight)));
+        let count_zeros = || Energy::new(&reduced, placement, Box::new(|_, weight| f64::from(weight == 0.0)));
+        let violations = reduced.model.has_hard_factors().then(count_zeros);
+        Ok(Self { reduced, colouring, softened, energy, violations })
+    }
+
+    pub fn placement(&self) -> &Placement {
+        &self.colouring.placement
+    }
+
+    pub fn group_bytes(&self) -> usize {
+        self.placement().bytes(self.placement().cells)
+    }
+
+    /// A sweep of the softened model at `beta`, or with `None` of the true model.
+    pub fn sweep(&mut self, beta: Option<f64>, control: &Control) -> Result<Program> {
+        self.reduced.heat = beta.map_or_else(Heat::default, |beta| self.softened.at(beta));
+        self.colouring.compile(&self.reduced, control)
+    }
+
+    /// Roughly the nanoseconds that [`sweep`](Self::sweep) takes.
+    pub fn compile_cost(&self, program: &Program) -> u64 {
+        (2_000 + 100 * self.reduced.incidence.items().len() + 2 * program.bytes()) as u64
+    }
+
+    /// Writes the fixed variables into a group's cells. One sweep at β = 0 draws the others exactly.
+    pub fn fix(&self, cells: &mut [u8]) {
+        for variable in self.reduced.fixed_variables() {
+            let state = self.reduced.fixed(variable).expect("a fixed variable");
+            (0..LANES).for_each(|chain| self.placement().set(cells, chain, variable as usize, state));
+        }
+    }
+
+    /// ln Z at β = 0.
+    pub fn ln_z_of_unaries(&self) -> f64 {
+        let (reduced, model) = (&self.reduced, self.reduced.model);
+        let arity = |factor: u32| reduced.free_scope(factor).take(2).count();
+        let constants = (0..model.factor_count() as u32).filter(|&factor| arity(factor) == 0);
+        let mut ln_z = model.ln_scale()
+            + constants.map(|factor| libm::log(reduced.weight_beside_zeros(factor, u32::MAX, 0))).sum::<f64>();
+        for variable in reduced.free_variables() {
+            let unaries: Vec<u32> =
+                reduced.incidence.get(variable as usize).iter().copied().filter(|&factor| arity(factor) == 1).collect();
+            let ln_weight = |state| {
+                unaries.iter().map(|&factor| libm::log(reduced.weight_beside_zeros(factor, variable, state))).sum()
+            };
+            ln_z += ln_sum_exp(&(0..model.domains()[variable as usize]).map(ln_weight).collect::<Vec<f64>>());
+        }
+        ln_z
+    }
+}
+
+pub(super) fn ln_sum_exp(terms: &[f64]) -> f64 {
+    let top = terms.iter().copied().fold(f64::MIN, f64::max);
+    top + libm::log(terms.iter().map(|term| libm::exp(term - top)).sum())
+}

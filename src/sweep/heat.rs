@@ -1,0 +1,59 @@
+//! Weakening a model's interactions, for annealing.
+
+use std::sync::Arc;
+
+use crate::Model;
+use crate::model::{Table, TableId};
+
+/// Raises the factors that join free variables to the power `beta`. The default changes nothing.
+#[derive(Clone, Debug)]
+pub(crate) struct Heat {
+    pub beta: f64,
+    /// The log weight that stands in for each table's zeros, so that chains can cross them.
+    floors: Option<Arc<[f64]>>,
+}
+
+impl Default for Heat {
+    fn default() -> Self {
+        Self { beta: 1.0, floors: None }
+    }
+}
+
+impl Heat {
+    /// Full strength, with zeros softened.
+    pub fn softened(model: &Model) -> Self {
+        /// Bits between a zero's stand-in and the table's least positive weight, beyond those that
+        /// offset the number of places to go wrong in.
+        const PENALTY: f64 = 14.0;
+        let hard_factors = (0..model.factor_count()).filter(|&factor| model.is_hard(factor));
+        let penalty = PENALTY + libm::log2(hard_factors.clone().count() as f64);
+        let mut floors = vec![f64::NAN; model.table_count()];
+        for factor in hard_factors {
+            let floor = &mut floors[model.table_id(factor).index()];
+            if floor.is_nan() {
+                let least = match model.factor(factor).table {
+                    Table::Dense(weights) => {
+                        weights.iter().copied().filter(|&weight| weight > 0.0).fold(f64::MAX, f64::min)
+                    }
+                    _ => 1.0,
+                };
+                *floor = libm::log2(least) - penalty;
+            }
+        }
+        Self { beta: 1.0, floors: Some(floors.into()) }
+    }
+
+    pub fn at(&self, beta: f64) -> Self {
+        Self { beta, ..self.clone() }
+    }
+
+    /// The base-2 logarithm of what an entry of an interaction's table becomes.
+    #[inline]
+    pub fn log(&self, table: TableId, weight: f64) -> f64 {
+        self.beta
+            * match &self.floors {
+                Some(floors) if weight == 0.0 => floors[table.index()],
+                _ => libm::log2(weight),
+            }
+    }
+}
