@@ -42,6 +42,7 @@ pub fn run(args: &Args) -> Result<()> {
                 Ok(Answer::chosen(Auto::default().ln_z(model, seed, control)?, |ln_z| (ln_z.guarantee, Count(ln_z))))
             }
             Engine::Exact => Ok(answer(args.method.name, Exact::default().estimate(model, seed, control)?)),
+            Engine::Annealing => Ok(answer(args.method.name, args.accuracy.ais().estimate(model, seed, control)?)),
             Engine::Independent(_) | Engine::Chains(_) => unreachable!("samplers are not offered for counting"),
         }
     };

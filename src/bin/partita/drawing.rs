@@ -35,6 +35,7 @@ impl Started {
                 return Ok(Self { method: chosen.method, reason: Some(chosen.reason), model, sampler: chosen.value });
             }
             Engine::Exact => AnySampler::Independent(Exact::default().start(&model, seed, control)?),
+            Engine::Annealing => unreachable!("annealing is not offered for drawing"),
             Engine::Independent(settings) => AnySampler::Independent(settings(tuning).start(&model, seed, control)?),
             Engine::Chains(start) => {
                 AnySampler::Chains(Box::new(start(tuning, tuning.chain_options(&model, draws), &model, seed, control)?))

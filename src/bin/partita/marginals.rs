@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use clap::value_parser;
 use partita::exact::{self, Exact};
 use partita::io::{Output, csv_field, write_mar};
-use partita::{Guarantee, Marginals, Result, Stop};
+use partita::{Guarantee, Marginals, Result, Run, Stop};
 
 use crate::answer::{Answer, Body, Filed, cell, name_width, write_z};
 use crate::args::{Common, Tuning, names_given};
@@ -54,6 +54,12 @@ pub fn run(args: &Args) -> Result<()> {
         Engine::Exact => {
             let run = Exact::default().marginals(&session.model_of(case)?, session.seed_of(case), &session.control)?;
             Ok(exact_answer(run.value))
+        }
+        Engine::Annealing => {
+            let ais = args.tuning.accuracy.ais();
+            let Run { value: marginals, stop, .. } =
+                ais.marginals(&session.model_of(case)?, session.seed_of(case), &session.control)?;
+            Ok(Answer::new(args.method.name, marginals.guarantee(), stop, Posterior { marginals, log10_z: None }))
         }
         Engine::Independent(_) | Engine::Chains(_) => from_draws(args, session, case),
     };

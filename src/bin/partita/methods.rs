@@ -1,6 +1,7 @@
 //! The table of methods. A new method is one more entry.
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use partita::anneal::{Ais, Tempering};
 use partita::cftp::Cftp;
 use partita::chains::{ChainOptions, Chains};
 use partita::exact::{Exact, Rows};
@@ -9,7 +10,7 @@ use partita::local_metropolis::LocalMetropolis;
 use partita::rejection::Rejection;
 use partita::{Control, Error, Model, Result, Seed};
 
-use crate::args::Tuning;
+use crate::args::{Accuracy, Tuning};
 use crate::session::{Session, tell};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,6 +33,8 @@ pub enum Engine {
     Auto,
     /// Variable elimination, which answers every question.
     Exact,
+    /// Annealed importance sampling, which weighs its chains and so gives no draws.
+    Annealing,
     /// A sampler whose draws are independent.
     Independent(fn(&Tuning) -> Box<dyn partita::Method>),
     /// Markov chains, whose draws are judged for mixing.
@@ -91,6 +94,18 @@ pub static METHODS: &[Method] = &[
         }),
     },
     Method {
+        name: "tempering",
+        about: "Parallel tempering, for models with several modes",
+        options: CHAIN_OPTIONS,
+        engine: Engine::Chains(|_, options, model, seed, control| Tempering { options }.chains(model, seed, control)),
+    },
+    Method {
+        name: "ais",
+        about: "Annealed importance sampling, until the standard error is --epsilon",
+        options: &["epsilon"],
+        engine: Engine::Annealing,
+    },
+    Method {
         name: "cftp",
         about: "Exact draws by coupling from the past",
         options: &[],
@@ -103,6 +118,12 @@ pub static METHODS: &[Method] = &[
         engine: Engine::Independent(|_| Box::new(Rejection)),
     },
 ];
+
+impl Accuracy {
+    pub fn ais(&self) -> Ais {
+        self.epsilon.map_or_else(Ais::default, |std_error| Ais { std_error })
+    }
+}
 
 impl Task {
     pub const ALL: [(Self, &str); 3] =
@@ -124,6 +145,7 @@ impl Method {
     pub fn performs(&self, task: Task) -> bool {
         match self.engine {
             Engine::Auto | Engine::Exact => true,
+            Engine::Annealing => task != Task::Sample,
             Engine::Independent(_) | Engine::Chains(_) => task != Task::Count,
         }
     }
