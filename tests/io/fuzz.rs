@@ -11,14 +11,15 @@ use rand::{Rng, RngExt};
 
 use crate::{case, read};
 
-/// Everything that one small input may allocate, freed or not, beyond its variables.
-const ALLOWANCE: usize = 16 << 20;
+/// The most memory that one small input may hold at a time, beyond its variables.
+const ALLOWANCE: usize = 12 << 20;
 const SPLICES: &str = "0 1 -1 2 65535 65536 16777216 4294967295 4294967296 1073741824 9223372036854775807 \
     18446744073709551616 1e308 1e999 1e-999 1e99999999999999999999 -0 nan inf 1/0 0/0 2**99999 . - e c p x w vp % # \
     ind show weight weights table default variable probability property { } ( ) [ ] ; , | \" ' /* */ // NA é";
 
 thread_local! {
-    static ALLOCATED: Cell<usize> = const { Cell::new(0) };
+    static HELD: Cell<isize> = const { Cell::new(0) };
+    static PEAK: Cell<isize> = const { Cell::new(0) };
 }
 
 struct Counting;
@@ -27,12 +28,14 @@ struct Counting;
 // SAFETY: every call is passed to the system allocator unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATED.set(ALLOCATED.get().wrapping_add(layout.size()));
+        HELD.set(HELD.get().saturating_add_unsigned(layout.size()));
+        PEAK.set(PEAK.get().max(HELD.get()));
         // SAFETY: the caller upholds the same contract.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        HELD.set(HELD.get().saturating_sub_unsigned(layout.size()));
         // SAFETY: the caller upholds the same contract.
         unsafe { System.dealloc(pointer, layout) }
     }
@@ -70,11 +73,12 @@ fn fuzz(samples: &[Vec<u8>], parse: impl Fn(Source<'_>) -> Result<usize>) {
         let mut text = samples.choose(&mut rng).unwrap().clone();
         (0..rng.random_range(1..4)).for_each(|_| mutate(&mut text, &splices, &mut rng));
         let shown = text.escape_ascii();
-        ALLOCATED.set(0);
+        HELD.set(0);
+        PEAK.set(0);
         let outcome = catch_unwind(AssertUnwindSafe(|| Source::new("fuzz", &text[..]).and_then(&parse)));
         let outcome = outcome.unwrap_or_else(|_| panic!("a panic on \"{shown}\""));
         let variables = *outcome.as_ref().unwrap_or(&0);
-        assert!(ALLOCATED.get() < ALLOWANCE + 4 * variables, "{} bytes for \"{shown}\"", ALLOCATED.get());
+        assert!(PEAK.get().unsigned_abs() < ALLOWANCE + 4 * variables, "{} bytes for \"{shown}\"", PEAK.get());
         assert!(!matches!(outcome, Err(Error::Model(_))), "no place in the error for \"{shown}\"");
         accepted += u64::from(outcome.is_ok());
     }
