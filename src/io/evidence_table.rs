@@ -50,6 +50,9 @@ pub(super) fn read(scanner: &mut Scanner<'_>, labels: &Labels) -> Result<Evidenc
     };
 
     let mut warnings = Vec::new();
+    if matches!(columns[0], Column::Unnamed) {
+        warnings.push("the first column has no name, and was left out".to_owned());
+    }
     for column in &columns {
         let Column::Foreign { name, filled, like_states } = column else { continue };
         if let Some(error) = labels.find_variable(name).err().filter(|_| *filled > 0 && 2 * like_states >= *filled) {

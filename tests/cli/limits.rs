@@ -19,7 +19,7 @@ fn a_limit_before_any_draw_is_no_answer_and_spares_the_old_file() {
     let desk = Desk::new();
     desk.write("x.npy", "earlier");
     let slow = "cases/two_modes.uai --method glauber --burn-in 1000000000000 --time-limit 0.05";
-    desk.run(&format!("sample {slow} -o x.npy")).fails(3, &["time limit", "--time-limit"]);
+    desk.run(&format!("sample {slow} -o x.npy")).fails(3, &["time limit", "--time-limit", "--seed"]);
     desk.run(&format!("marginals {slow} -o x.MAR")).fails(3, &["time limit"]);
     desk.run("sample cases/two_modes.uai --method glauber --chains 100000000 --memory-limit 1M -o x.npy")
         .fails(3, &["--memory-limit"]);

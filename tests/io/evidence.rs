@@ -90,6 +90,7 @@ fn skipped_rows_are_reported_and_cases_keep_their_lines() {
 #[test]
 fn a_column_of_remarks_is_left_out_but_a_misspelt_one_is_refused() {
     assert!(table("Soil,Remarks\nwet,by the fence").unwrap().warnings[0].contains("\"Remarks\""));
+    assert!(table(",Soil\n0,wet").unwrap().warnings[0].contains("first column"));
     assert_fault(table("Soil,Lihgt\nwet,DIM\ndry,NA\ndry,brihgt"), 1, "\"Lihgt\"");
 }
 

@@ -9,6 +9,9 @@ use crate::answer::line;
 use crate::json::{Number, Object};
 use crate::session::Session;
 
+/// With fewer draws from each chain, nothing can be said about mixing.
+pub const LEAST_DRAWS_TO_JUDGE: u64 = 4;
+
 #[derive(Clone, Copy)]
 pub struct Sampling {
     pub draws: u64,
@@ -89,8 +92,14 @@ impl Sampling {
 
     fn judgement(&self, session: &Session) -> String {
         let Some(diagnostics) = self.diagnostics else {
-            return "mixing is unknown: there were too few draws to tell, or too little memory to count them"
-                .to_owned();
+            let needed = self.chains.map_or(1, |(options, _)| options.chains as u64) * LEAST_DRAWS_TO_JUDGE;
+            return if self.draws < needed {
+                format!(
+                    "mixing is unknown: too few draws to tell, which takes {LEAST_DRAWS_TO_JUDGE} from each of several chains"
+                )
+            } else {
+                "mixing is unknown: counting the draws would exceed the memory limit".to_owned()
+            };
         };
         let sentence = match (diagnostics.verdict, diagnostics.mixing) {
             (Verdict::NotMixed, Some(mixing)) => format!(

@@ -67,6 +67,10 @@ impl<'s> Printer<'s> {
         let answer = match result {
             Ok(answer) => answer,
             Err(error) if session.has_many_cases() && concerns_one_case(&error) => return self.flag(case, error),
+            // Going on with another seed would keep only the runs that happen to be quick.
+            Err(Error::Stopped { stop, cause }) => {
+                return Err(Error::Stopped { stop, cause: format!("{cause} (--seed {})", session.seed) });
+            }
             Err(error) => return Err(error),
         };
         self.answered += 1;

@@ -12,11 +12,9 @@ use crate::args::{Common, Tuning, extension, is_standard_stream, misuse, shape};
 use crate::drawing::Started;
 use crate::json::{List, Object};
 use crate::methods::{Method, Task};
+use crate::mixing::LEAST_DRAWS_TO_JUDGE;
 use crate::printer::{Printer, Text, text_beside};
 use crate::session::Session;
-
-/// With fewer draws from each chain, nothing can be said about mixing.
-const LEAST_DRAWS_TO_JUDGE: u64 = 4;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -69,17 +67,23 @@ pub fn run(args: &Args) -> Result<()> {
     let mut delivery = Delivery { destination, session, is_printed: text == Text::BesideStream };
     session.catch_interrupts();
 
-    let mut answered = 0;
+    let (mut answered, mut last) = (0, None);
     let outcome = session.each_case(|case| {
         let result = draw(args, session, case, &mut delivery);
         answered += usize::from(result.is_ok());
-        printer.print(case, result)
+        if case + 1 < session.cases.len() || matches!(result, Err(Error::Io { .. })) {
+            return printer.print(case, result);
+        }
+        last = Some((case, result));
+        Ok(())
     });
-    // Draws that were announced before a limit came are kept.
+    // The draws are complete before the last result announces them, and those made before a limit are kept.
     if answered > 0 && matches!(outcome, Ok(()) | Err(Error::Stopped { .. })) {
         delivery.destination.finish()?;
     }
-    outcome.and_then(|()| printer.finish())
+    outcome?;
+    last.map_or(Ok(()), |(case, result)| printer.print(case, result))?;
+    printer.finish()
 }
 
 fn draw(args: &Args, session: &Session, case: usize, delivery: &mut Delivery<'_>) -> Result<Answer<Listed>> {
