@@ -18,6 +18,14 @@ fn every_result_says_how_it_was_made() {
 }
 
 #[test]
+fn an_estimate_is_labelled_and_carries_its_error() {
+    let result = Desk::new().run("count cases/two_modes.uai --method ais --epsilon 0.1 --seed 1 --json").json();
+    assert_eq!([&result["method"], &result["guarantee"]], ["ais", "heuristic"]);
+    assert!(number(&result["std_error"]) <= 0.1 / std::f64::consts::LN_10);
+    assert_near(number(&result["log10_z"]), 37.0308998699, 0.25);
+}
+
+#[test]
 fn observations_go_by_the_names_in_the_file() {
     let desk = Desk::new();
     let result = desk.run("marginals cases/flat_table.bif --given growth=GOOD --json").json();
@@ -112,7 +120,7 @@ fn info_gives_the_size_the_cost_and_the_methods() {
     desk.run("generate ising --grid 12 --beta 0.3 -o m.uai").text();
     let info = desk.run("info m.uai --json").json();
     assert!((12.0..20.0).contains(&number(&info["exact"]["count"]["width"])), "{info}");
-    assert_eq!((&info["methods"]["count"], &info["size"]["lattice"]), (&json!(["exact"]), &json!([12, 12])));
+    assert_eq!((&info["methods"]["count"], &info["size"]["lattice"]), (&json!(["exact", "ais"]), &json!([12, 12])));
 
     let projected = desk.run("info cases/projected_show.cnf --json").json();
     assert!(projected["obstacles"]["glauber"].as_str().unwrap().contains("projection"));

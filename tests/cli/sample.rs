@@ -5,12 +5,15 @@ use crate::{Desk, assert_near, number};
 const CHAINS: &[&str] = &["glauber", "glauber-random", "metropolis", "luby-glauber", "local-metropolis"];
 const EXACT: &[&str] = &["exact", "cftp", "rejection"];
 
-/// 30 checks at six standard errors, so a correct program fails with a chance below 1e-6.
+/// Some twenty checks at six standard errors, so a correct program fails with a chance below 1e-6.
 #[test]
 fn every_sampler_gives_draws_and_marginals_under_its_own_guarantee() {
     let (desk, model) = (Desk::new(), "cases/order_bayes.uai --evidence cases/order_bayes.flat.evid --json --seed 3");
-    for (methods, guarantee, options) in [(CHAINS, "asymptotic", " --chains 4096 --burn-in 2000"), (EXACT, "exact", "")]
-    {
+    for (methods, guarantee, options) in [
+        (CHAINS, "asymptotic", " --chains 4096 --burn-in 2000"),
+        (&["tempering"], "asymptotic", " --chains 4096 --burn-in 50"),
+        (EXACT, "exact", ""),
+    ] {
         for method in methods {
             let result = desk.run(&format!("sample {model} --method {method} -n 4096 -o x.npy{options}")).json();
             assert_eq!([&result["method"], &result["guarantee"], &result["stop"]], [method, guarantee, "finished"]);
