@@ -13,6 +13,7 @@ pub mod local_metropolis;
 pub mod model;
 pub mod rejection;
 pub mod search;
+pub mod variational;
 
 mod cells;
 mod control;
