@@ -137,7 +137,19 @@ struct Rung<'a> {
 impl<'a> Ladder<'a> {
     fn new(potentials: &'a Potentials, findings: &'a mut Findings, aim: Aim, seed: Seed, control: &'a Control) -> Self {
         let (started, beliefs) = (Instant::now(), Vec::new());
-        Self { potentials, findings, aim, seed, control, started, work: 0.0, beliefs, best: None, proposals: 0, batches: 0 }
+        Self {
+            potentials,
+            findings,
+            aim,
+            seed,
+            control,
+            started,
+            work: 0.0,
+            beliefs,
+            best: None,
+            proposals: 0,
+            batches: 0,
+        }
     }
 
     /// The work that the limits still allow, and the limit that allows least.
@@ -359,8 +371,10 @@ impl<'a> Ladder<'a> {
             }
             if let Some(found) = delta.map(|delta| weights.interval(delta)) {
                 let (known, slack) = (self.findings.probable, buckets.total.at_most() - buckets.total.value());
-                self.findings.probable =
-                    Interval { lower: known.lower.max(found.lower - slack), upper: known.upper.min(found.upper + slack) };
+                self.findings.probable = Interval {
+                    lower: known.lower.max(found.lower - slack),
+                    upper: known.upper.min(found.upper + slack),
+                };
             }
         }
         Ok(())

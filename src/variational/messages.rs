@@ -61,7 +61,18 @@ impl<'p> Messages<'p> {
         }
         let (to_variable, to_factor, is_stale) = (uniform.clone(), uniform, vec![true; model.variable_count()]);
         let scratch = Vec::new();
-        Ok(Self { potentials, edges, first_edge, slots, first_slot, to_variable, to_factor, beliefs, is_stale, scratch })
+        Ok(Self {
+            potentials,
+            edges,
+            first_edge,
+            slots,
+            first_slot,
+            to_variable,
+            to_factor,
+            beliefs,
+            is_stale,
+            scratch,
+        })
     }
 
     /// Sweeps up and down the variables until no message moves. Work is counted in table entries.

@@ -13,7 +13,8 @@ const MOST_PLANNED: usize = 200_000;
 pub(crate) fn elimination_order(model: &Model, incidence: &Lists, effort: f64, control: &Control) -> Vec<u32> {
     let variables = model.variable_count();
     let planned = (1..=MOST_PLANNED).contains(&variables).then(|| {
-        let mut network = Network { domains: model.domains().iter().map(|&states| states.into()).collect(), ..Network::default() };
+        let mut network =
+            Network { domains: model.domains().iter().map(|&states| states.into()).collect(), ..Network::default() };
         (0..model.factor_count()).for_each(|factor| network.scopes.push(model.scope(factor).iter().copied()));
         for variable in 0..variables {
             (incidence.get(variable).len()..2).for_each(|_| network.scopes.push([variable as u32]));

@@ -62,7 +62,8 @@ impl Potentials {
     #[inline]
     pub fn ln_entry(&self, factor: usize, state: &[State]) -> f64 {
         let scope = self.model.scope(factor).iter().map(|&variable| variable as usize);
-        self.ln_table(factor)[scope.fold(0, |at, variable| at * self.model.states(variable) + usize::from(state[variable]))]
+        self.ln_table(factor)
+            [scope.fold(0, |at, variable| at * self.model.states(variable) + usize::from(state[variable]))]
     }
 
     /// The greatest absolute value among the finite logarithms of a factor.

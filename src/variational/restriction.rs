@@ -123,7 +123,8 @@ impl<'p> Ranking<'p> {
             for variable in variables {
                 let ranked = &self.states[self.potentials.span(variable)];
                 let state = |at: usize| if is_whole(variable) { at } else { ranked[at].into() };
-                let extended = |&place: &usize| (0..self.kept[variable]).map(move |at| place * ranked.len() + state(at));
+                let extended =
+                    |&place: &usize| (0..self.kept[variable]).map(move |at| place * ranked.len() + state(at));
                 wider.clear();
                 wider.extend(places.iter().flat_map(extended));
                 std::mem::swap(&mut places, &mut wider);

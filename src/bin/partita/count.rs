@@ -7,10 +7,12 @@ use std::path::PathBuf;
 use partita::auto::Auto;
 use partita::exact::{self, Exact};
 use partita::io::{Output, write_pr};
-use partita::{Estimator, Guarantee, Interval, LnZ, Result, Run};
+use partita::variational::BeliefPropagation;
+use partita::{Error, Estimator, Guarantee, Interval, LnZ, Result, Run};
 
 use crate::answer::{Answer, Body, Filed, cell, line, write_z};
 use crate::args::{Accuracy, Common};
+use crate::beliefs::Propagation;
 use crate::json::{Number, Object};
 use crate::methods::{Engine, Method, Task};
 use crate::printer::deliver;
@@ -27,14 +29,16 @@ pub struct Args {
     #[command(flatten)]
     common: Common,
     #[command(flatten)]
-    accuracy: Accuracy,
+    pub accuracy: Accuracy,
+    #[command(flatten)]
+    propagation: Propagation,
 }
 
 struct Count(LnZ);
 
 pub fn run(args: &Args) -> Result<()> {
     let session = &Session::open(&args.common)?;
-    args.method.warn_of_unused(&args.accuracy.given());
+    args.method.warn_of_unused(&[args.accuracy.given(), args.propagation.given()].concat());
     let solve = |case| {
         let (model, seed, control) = (&session.model_of(case)?, session.seed_of(case), &session.control);
         match args.method.engine {
@@ -43,6 +47,13 @@ pub fn run(args: &Args) -> Result<()> {
             }
             Engine::Exact => Ok(answer(args.method.name, Exact::default().estimate(model, seed, control)?)),
             Engine::Annealing => Ok(answer(args.method.name, args.accuracy.ais().estimate(model, seed, control)?)),
+            Engine::Counter(settings) => Ok(answer(args.method.name, settings(args).estimate(model, seed, control)?)),
+            Engine::Beliefs => match args.propagation.run(session, case) {
+                Err(Error::Infeasible) => {
+                    Ok(answer(args.method.name, BeliefPropagation::default().estimate(model, seed, control)?))
+                }
+                run => Ok(answer(args.method.name, run?.map(|beliefs| beliefs.ln_z))),
+            },
             Engine::Independent(_) | Engine::Chains(_) => unreachable!("samplers are not offered for counting"),
         }
     };

@@ -40,6 +40,7 @@ impl Started {
             Engine::Chains(start) => {
                 AnySampler::Chains(Box::new(start(tuning, tuning.chain_options(&model, draws), &model, seed, control)?))
             }
+            Engine::Beliefs | Engine::Counter(_) => unreachable!("not offered for drawing"),
         };
         Ok(Self { method: method.name, reason: None, model, sampler })
     }

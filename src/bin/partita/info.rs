@@ -81,7 +81,9 @@ fn obstacle(method: &Method, model: &Model, session: &Session) -> Option<String>
         return Some("a projection cannot be honoured; --no-projection works on all variables".to_owned());
     }
     match method.engine {
-        Engine::Auto | Engine::Exact | Engine::Annealing | Engine::Chains(_) => None,
+        Engine::Auto | Engine::Exact | Engine::Annealing | Engine::Chains(_) | Engine::Beliefs | Engine::Counter(_) => {
+            None
+        }
         Engine::Independent(settings) => {
             let control = session.control.clone().with_time_limit(TRIAL);
             match settings(&Tuning::default()).start(model, session.seed_of(0), &control).err()? {

@@ -2,6 +2,7 @@
 
 mod answer;
 mod args;
+mod beliefs;
 mod convert;
 mod count;
 mod drawing;

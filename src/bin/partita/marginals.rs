@@ -11,6 +11,7 @@ use partita::{Guarantee, Marginals, Result, Run, Stop};
 
 use crate::answer::{Answer, Body, Filed, cell, name_width, write_z};
 use crate::args::{Common, Tuning, names_given};
+use crate::beliefs::Propagation;
 use crate::drawing::Started;
 use crate::json::{List, Number, Object};
 use crate::methods::{Engine, Method, Task};
@@ -35,6 +36,8 @@ pub struct Args {
     common: Common,
     #[command(flatten)]
     tuning: Tuning,
+    #[command(flatten)]
+    propagation: Propagation,
 }
 
 struct Posterior {
@@ -47,7 +50,12 @@ pub fn run(args: &Args) -> Result<()> {
     let session = &Session::open(&args.common)?;
     let averages = matches!(args.method.engine, Engine::Independent(_) | Engine::Chains(_));
     args.method.warn_of_unused(
-        &[args.tuning.given(), names_given([("samples", args.samples.is_some() && !averages)])].concat(),
+        &[
+            args.tuning.given(),
+            args.propagation.given(),
+            names_given([("samples", args.samples.is_some() && !averages)]),
+        ]
+        .concat(),
     );
     let solve = |case| match args.method.engine {
         Engine::Auto => by_auto(args, session, case),
@@ -62,6 +70,12 @@ pub fn run(args: &Args) -> Result<()> {
             Ok(Answer::new(args.method.name, marginals.guarantee(), stop, Posterior { marginals, log10_z: None }))
         }
         Engine::Independent(_) | Engine::Chains(_) => from_draws(args, session, case),
+        Engine::Beliefs => {
+            let run = args.propagation.run(session, case)?;
+            let posterior = Posterior { log10_z: Some(run.value.ln_z.log10()), marginals: run.value.marginals };
+            Ok(Answer::new(args.method.name, Guarantee::Heuristic, run.stop, posterior))
+        }
+        Engine::Counter(_) => unreachable!("not offered for marginals"),
     };
     deliver(session, args.output.as_deref(), |print| {
         let Some(mut rows) = args.method.shared_plan(session)? else {

@@ -8,9 +8,11 @@ use partita::exact::{Exact, Rows};
 use partita::glauber::{Glauber, Schedule};
 use partita::local_metropolis::LocalMetropolis;
 use partita::rejection::Rejection;
-use partita::{Control, Error, Model, Result, Seed};
+use partita::variational::{BeliefPropagation, Importance, MiniBucket};
+use partita::{Control, Error, Estimator, Model, Result, Seed};
 
 use crate::args::{Accuracy, Tuning};
+use crate::count;
 use crate::session::{Session, tell};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +41,10 @@ pub enum Engine {
     Independent(fn(&Tuning) -> Box<dyn partita::Method>),
     /// Markov chains, whose draws are judged for mixing.
     Chains(fn(&Tuning, ChainOptions, &Model, Seed, &Control) -> Result<Chains>),
+    /// Belief propagation, which counts and gives marginals.
+    Beliefs,
+    /// A method that only counts.
+    Counter(fn(&count::Args) -> Box<dyn Estimator>),
 }
 
 const CHAIN_OPTIONS: &[&str] = &["chains", "burn-in", "thin"];
@@ -117,6 +123,32 @@ pub static METHODS: &[Method] = &[
         options: &[],
         engine: Engine::Independent(|_| Box::new(Rejection)),
     },
+    Method {
+        name: BeliefPropagation::NAME,
+        about: "Loopy belief propagation: fast, with no guarantee",
+        options: &["damping"],
+        engine: Engine::Beliefs,
+    },
+    Method {
+        name: MiniBucket::NAME,
+        about: "Certain bounds from weighted mini-buckets and mean field",
+        options: &["epsilon"],
+        engine: Engine::Counter(|args| {
+            Box::new(args.accuracy.epsilon.map_or_else(MiniBucket::default, |epsilon| MiniBucket { epsilon }))
+        }),
+    },
+    Method {
+        name: Importance::NAME,
+        about: "Importance sampling from mini-buckets, with certain and probable bounds",
+        options: &["epsilon", "delta"],
+        engine: Engine::Counter(|count::Args { accuracy, .. }| {
+            let Importance { epsilon, delta } = Importance::default();
+            Box::new(Importance {
+                epsilon: accuracy.epsilon.unwrap_or(epsilon),
+                delta: accuracy.delta.unwrap_or(delta),
+            })
+        }),
+    },
 ];
 
 impl Accuracy {
@@ -145,8 +177,9 @@ impl Method {
     pub fn performs(&self, task: Task) -> bool {
         match self.engine {
             Engine::Auto | Engine::Exact => true,
-            Engine::Annealing => task != Task::Sample,
+            Engine::Annealing | Engine::Beliefs => task != Task::Sample,
             Engine::Independent(_) | Engine::Chains(_) => task != Task::Count,
+            Engine::Counter(_) => task == Task::Count,
         }
     }
 

@@ -123,7 +123,8 @@ impl<'p> Buckets<'p> {
         let span = self.plan.message(clique);
         let (earlier, message) = self.messages[..span.end].split_at_mut(span.start);
         let (potentials, plan, earlier) = (self.potentials, &self.plan, &*earlier);
-        let (shift, weight) = (&self.tuning.shifts[self.shift_starts[clique]..][..walk.states], self.tuning.weights[clique]);
+        let (shift, weight) =
+            (&self.tuning.shifts[self.shift_starts[clique]..][..walk.states], self.tuning.weights[clique]);
         let compute = |first: usize, part: &mut [f64], rows: &mut Rows| {
             dispatch!(Level::new(), _ => {
                 for (at, out) in part.chunks_exact_mut(walk.lanes).enumerate() {
@@ -164,7 +165,9 @@ impl<'p> Buckets<'p> {
         let shift = self.shift(clique);
         let largest_sum = inputs.iter().map(of_input).sum::<f64>() + magnitude(shift);
         // The last term covers the weights and the shifts of the bucket, which sum to 1 and to 0 inexactly.
-        (inputs.len() + 8) as f64 * largest_sum + 16.0 * shift.len() as f64 + siblings as f64 * (12.0 + magnitude(shift))
+        (inputs.len() + 8) as f64 * largest_sum
+            + 16.0 * shift.len() as f64
+            + siblings as f64 * (12.0 + magnitude(shift))
     }
 
     /// Shifts the cliques of a bucket so that they agree on the best weight of each state.

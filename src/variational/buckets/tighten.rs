@@ -44,7 +44,8 @@ impl Buckets<'_> {
         let mut is_needed = Vec::with_capacity(slope.weights.len());
         for cliques in (0..plan.domains.len()).map(|rank| plan.cliques(rank)) {
             for clique in cliques.clone() {
-                let mut children = plan.inputs.get(clique).iter().filter_map(|&table| (table as usize).checked_sub(plan.factors));
+                let mut children =
+                    plan.inputs.get(clique).iter().filter_map(|&table| (table as usize).checked_sub(plan.factors));
                 is_needed.push(cliques.len() > 1 || children.any(|child| is_needed[child]));
             }
         }
@@ -81,7 +82,10 @@ impl Buckets<'_> {
                 }
                 slope.weights[clique] = entropies.iter().sum();
                 let marginal = &mut slope.shifts[self.shift_starts[clique]..];
-                marginal.iter_mut().zip(masses.chunks_exact(walk.lanes)).for_each(|(mass, row)| *mass = row.iter().sum());
+                marginal
+                    .iter_mut()
+                    .zip(masses.chunks_exact(walk.lanes))
+                    .for_each(|(mass, row)| *mass = row.iter().sum());
             }
         }
         Ok(slope)

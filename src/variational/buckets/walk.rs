@@ -105,7 +105,9 @@ impl Walk {
                 match reader.pattern {
                     Pattern::Constant => row.iter_mut().for_each(|sum| *sum += values[0]),
                     Pattern::Adjacent => row.iter_mut().zip(values).for_each(|(sum, value)| *sum += value),
-                    Pattern::Scattered => row.iter_mut().zip(offsets).for_each(|(sum, &at)| *sum += values[at as usize]),
+                    Pattern::Scattered => {
+                        row.iter_mut().zip(offsets).for_each(|(sum, &at)| *sum += values[at as usize])
+                    }
                 }
             }
         }
