@@ -120,7 +120,10 @@ fn info_gives_the_size_the_cost_and_the_methods() {
     desk.run("generate ising --grid 12 --beta 0.3 -o m.uai").text();
     let info = desk.run("info m.uai --json").json();
     assert!((12.0..20.0).contains(&number(&info["exact"]["count"]["width"])), "{info}");
-    assert_eq!((&info["methods"]["count"], &info["size"]["lattice"]), (&json!(["exact", "ais"]), &json!([12, 12])));
+    assert_eq!(
+        (&info["methods"]["count"], &info["size"]["lattice"]),
+        (&json!(["exact", "ais", "bp", "mini-bucket", "importance"]), &json!([12, 12]))
+    );
 
     let projected = desk.run("info cases/projected_show.cnf --json").json();
     assert!(projected["obstacles"]["glauber"].as_str().unwrap().contains("projection"));
