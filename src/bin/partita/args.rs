@@ -164,7 +164,7 @@ fn number_below(text: &str, bound: f64) -> Result<f64, String> {
         .ok_or_else(|| format!("expected a number {range}"))
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+pub fn seconds(text: &str) -> Result<Duration, String> {
     number_below(text, f64::INFINITY).map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
 }
 

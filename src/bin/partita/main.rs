@@ -17,6 +17,8 @@ mod printer;
 mod progress;
 mod sample;
 mod session;
+mod update;
+mod update_requests;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -47,6 +49,8 @@ enum Command {
     /// Find the most probable state
     #[command(visible_alias = "map")]
     Mpe(mpe::Args),
+    /// Keep draws current under a stream of edits
+    Update(update::Args),
     /// Write an Ising, Potts, hardcore or colouring model
     Generate(generate::Args),
     /// Write any model in the UAI format
@@ -60,6 +64,7 @@ fn main() -> ExitCode {
         Command::Marginals(args) => marginals::run(&args),
         Command::Count(args) => count::run(&args),
         Command::Mpe(args) => mpe::run(&args),
+        Command::Update(args) => update::run(&args),
         Command::Generate(args) => generate::run(&args),
         Command::Convert(args) => convert::run(&args),
     };
