@@ -4,8 +4,9 @@
 //! An edit removes a random factor of several variables, or puts it back. The cost of one edit is
 //! heavy-tailed and depends on the edits before it, so each row is the mean over a long stream.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use cpu_time::ProcessTime;
 use partita::dynamic::{Dynamic, Edit, Engine, Options, Status};
 use partita::model::{Lattice, Table, families, random_regular};
 use partita::{Control, Method, Model, Seed};
@@ -111,7 +112,7 @@ fn star(leaves: u32) -> Model {
 }
 
 fn static_draw(model: &Model, engine: Engine, limit: Duration) -> String {
-    let (control, started) = (Control::default().with_time_limit(limit), Instant::now());
+    let (control, started) = (Control::default().with_time_limit(limit), ProcessTime::now());
     match engine.start(model, Seed::from(1), &control).and_then(|mut sampler| sampler.draws(1, &control)) {
         Ok(_) => format!("first draw {:8.3} s", started.elapsed().as_secs_f64()),
         Err(error) => error.to_string(),
@@ -119,7 +120,7 @@ fn static_draw(model: &Model, engine: Engine, limit: Duration) -> String {
 }
 
 fn stream(model: &Model, engine: Engine, limit: Duration) -> String {
-    let started = Instant::now();
+    let started = ProcessTime::now();
     let control = Control::default().with_time_limit(limit);
     let mut dynamic = Dynamic::new(model, Options { engine, draws: 1 }, Seed::from(1), &control).unwrap();
     if dynamic.status() != Status::Current {
@@ -154,7 +155,7 @@ fn stream(model: &Model, engine: Engine, limit: Duration) -> String {
         let round: Vec<Edit<'_>> = removals.chain(additions).collect();
         picks.iter().zip(dynamic.next_factor()..).for_each(|(&pick, number)| numbers[pick] = number);
 
-        let (control, started) = (Control::default().with_time_limit(4 * limit), Instant::now());
+        let (control, started) = (Control::default().with_time_limit(4 * limit), ProcessTime::now());
         for edit in &round {
             let update = dynamic.apply(std::slice::from_ref(edit), &control).unwrap();
             if update.status != Status::Current {
