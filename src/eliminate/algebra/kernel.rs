@@ -214,7 +214,7 @@ pub(super) fn multiply_matrices(a: Matrix<'_>, b: Matrix<'_>, terms: usize, out:
 }
 
 /// Asks Linux for huge pages, which makes the first touch of a large table several times cheaper.
-pub(super) fn advise_huge_pages<V>(values: &mut [V]) {
+pub(crate) fn advise_huge_pages<V>(values: &mut [V]) {
     const HUGE_PAGE: usize = 2 << 20;
     let (start, bytes) = (values.as_mut_ptr().cast::<u8>(), size_of_val(values));
     let skipped = start.align_offset(HUGE_PAGE);
