@@ -76,16 +76,34 @@ impl Rule {
     #[inline]
     pub fn update(&mut self, network: &Network, variable: usize, sets: &impl Sets, noise: Noise) -> &[u64] {
         let (states, links) = (network.states(variable), network.links(variable));
-        self.work += 1 + links.len() as u64 / 8;
         reset(&mut self.excluded, states);
         if states == 2 {
-            self.excluded[0] = binary_set(self.binary_odds(network, variable, sets), noise);
-        } else if network.has_flat_prior(variable) && links.iter().all(|&link| is_distinct(network, link)) {
+            self.excluded[0] = self.update_binary(network, variable, sets, noise);
+            return &self.excluded;
+        }
+        self.work += 1 + links.len() as u64 / 8;
+        if network.has_flat_prior(variable) && links.iter().all(|&link| is_distinct(network, link)) {
             self.first_free_colour(network, variable, sets, noise);
         } else {
             self.race(network, variable, sets, |state| noise.at(state as u64).gumbel());
         }
         &self.excluded
+    }
+
+    /// [`update`](Self::update) for a variable that is known to be binary.
+    #[inline]
+    pub fn update_binary(&mut self, network: &Network, variable: usize, sets: &impl Sets, noise: Noise) -> u64 {
+        self.work += 1 + network.links(variable).len() as u64 / 8;
+        binary_set(self.binary_odds(network, variable, sets), noise)
+    }
+
+    /// Whether `variable` is binary, and one update in a hundred settles it whatever its neighbours are.
+    pub fn settles_readily(&mut self, network: &Network, variable: usize) -> bool {
+        let chance_of_1 = |odds: f64| 1.0 / (1.0 + libm::exp(-odds));
+        network.states(variable) == 2 && {
+            let odds = self.binary_odds(network, variable, &network.supports());
+            chance_of_1(odds.high) - chance_of_1(odds.low) < 0.99
+        }
     }
 
     /// Whether `variable` lies in a part of the model that cannot coalesce, whatever the noise: no
@@ -99,7 +117,7 @@ impl Rule {
         }
         let mut part = vec![variable as u32];
         let mut seen: HashSet<u32> = part.iter().copied().collect();
-        let mut visited = 0;
+        let (mut visited, mut seen_factors) = (0, HashSet::new());
         while let Some(&next) = part.get(visited) {
             if cleared.contains(&next) || self.can_shrink(network, next as usize) {
                 cleared.extend(part);
@@ -107,7 +125,8 @@ impl Rule {
             }
             visited += 1;
             // Soft factors cannot make a state certain, so they do not join parts.
-            for &link in network.links(next as usize).iter().filter(|&&link| network.potential_of(link).is_hard) {
+            let hard = network.links(next as usize).iter().filter(|&&link| network.potential_of(link).is_hard);
+            for &link in hard.filter(|link| link.other().is_some() || seen_factors.insert(link.factor)) {
                 let open = network.scope_of(next as usize, link).filter(|&other| is_open(other));
                 part.extend(open.map(|other| other as u32).filter(|&other| seen.insert(other)));
             }
@@ -134,13 +153,13 @@ impl Rule {
             })
     }
 
-    #[inline]
+    #[inline(always)]
     fn binary_odds(&mut self, network: &Network, variable: usize, sets: &impl Sets) -> Span {
         let mut odds = Span::point(network.field(variable));
         for &link in network.links(variable) {
             odds = odds
                 + match link.binary() {
-                    Some((other, view)) => network.odds()[view][sets.excluded(other, 0) as usize & 3],
+                    Some((other, view)) => network.odds()[view][sets.excluded_of_two(other) as usize & 3],
                     None => {
                         let odds = network.odds_between(variable, link, [0, 1], sets, &mut self.offsets);
                         self.work += 1 + self.offsets.len() as u64 / 8;

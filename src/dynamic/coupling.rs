@@ -42,8 +42,8 @@ impl Tracker for Coupling {
         self.forget_deep();
     }
 
-    fn note(&mut self, _: &Network, change: &Change<'_>) {
-        self.log.note(change);
+    fn note(&mut self, network: &Network, change: &Change<'_>) {
+        self.log.note(network, change);
     }
 
     fn settle(&mut self, scene: Scene<'_>, meter: &mut Meter<'_>) -> Result<(), Status> {

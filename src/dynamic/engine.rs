@@ -7,6 +7,7 @@ use super::replay::Replay;
 use super::resample::Resample;
 use super::spatial::Spatial;
 use super::tracker::{PATIENCE, Scene, Tracker};
+use crate::cftp::rule::Rule;
 use crate::cftp::{Cftp, stuck_variable};
 use crate::independent::{Independent, Meter, Noise, Procedure, check_feasibility};
 use crate::network::Network;
@@ -115,7 +116,15 @@ impl Engine {
             return self;
         }
         let network = scene.network;
-        if Self::Cftp.bytes(network) > scene.memory || stuck_variable(network).is_some() {
+        if Self::Cftp.bytes(network) > scene.memory {
+            return Self::Resample;
+        }
+        // Resampling needs weak interactions, so it wins only where some of them lock the chains.
+        let mut rule = Rule::default();
+        if (0..network.len()).all(|variable| rule.settles_readily(network, variable)) {
+            return Self::Cftp;
+        }
+        if stuck_variable(network).is_some() {
             return Self::Resample;
         }
         // The log is preferred even where both work, because later edits may strengthen the model.
@@ -180,7 +189,7 @@ impl Procedure for Restarts {
     fn patience(&self) -> (u64, &'static str) {
         let advice = "the set of variables under repair is not shrinking, so the interactions are probably \
                       too strong for this method; try cftp";
-        (self.job().patience(&self.network).saturating_add(3 * PATIENCE), advice)
+        (self.job().patience(&self.network).saturating_add(7 * PATIENCE), advice)
     }
 
     fn job(&self) -> Self::Job {

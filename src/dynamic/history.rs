@@ -60,7 +60,7 @@ impl History {
     }
 
     /// Stores an entry, and says whether it changed.
-    #[inline]
+    #[inline(always)]
     pub fn store(&mut self, states: usize, age: usize, excluded: &[u64]) -> bool {
         let (bit, mut changed) = (age * width(states), 0);
         for (word, &new) in excluded.iter().enumerate() {

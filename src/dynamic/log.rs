@@ -16,7 +16,8 @@ use super::tracker::Scene;
 use crate::State;
 use crate::cftp::rule::{Rule, binary_set};
 use crate::independent::{Meter, Noise};
-use crate::network::{Network, Sets, Span, all_but, only_member};
+use crate::network::{Network, Sets, Span, all_but, on_huge_pages, only_member};
+use crate::sweep::prefetch;
 
 /// Ages must fit 32 bits.
 pub(super) const MOST_SWEEPS: usize = 1 << 30;
@@ -96,7 +97,7 @@ impl Log {
     }
 
     #[inline]
-    pub fn note(&mut self, change: &Change<'_>) {
+    pub fn note(&mut self, network: &Network, change: &Change<'_>) {
         match *change {
             Change::Variable(variable) => {
                 self.histories.resize_with(self.histories.len().max(variable + 1), History::default);
@@ -107,10 +108,25 @@ impl Log {
                 self.touched.insert(variable);
                 self.moved.insert(variable);
             }
-            Change::Table(ref change) => self.touched.extend(change.scope.iter().map(|&variable| variable as usize)),
-            Change::Observation { variable, .. } => self.touched.insert(variable),
+            Change::Table(ref change) => {
+                change.scope.iter().for_each(|&variable| self.touch(network, variable as usize))
+            }
+            Change::Observation { variable, .. } => self.touch(network, variable),
             Change::Witness(variable) => self.touched.extend(self.is_anchored.then_some(variable)),
         }
+    }
+
+    #[inline]
+    fn touch(&mut self, network: &Network, variable: usize) {
+        network.prefetch(variable);
+        self.prefetch(variable);
+        self.touched.insert(variable);
+    }
+
+    /// In a large model, an edit spends most of its time waiting for memory.
+    #[inline]
+    fn prefetch(&self, variable: usize) {
+        prefetch(self.histories.as_ptr().wrapping_add(variable));
     }
 
     /// Recomputes whatever is out of date.
@@ -122,6 +138,10 @@ impl Log {
         // Older work goes first, so that what waits stays bounded however often the run is paused.
         self.propagate(scene.network, meter)?;
         while let Some(variable) = self.touched.last() {
+            for other in scene.network.links(variable).iter().take(8).filter_map(|link| link.other()) {
+                self.prefetch(other);
+                scene.network.prefetch(other);
+            }
             if self.depth(variable) == 0 {
                 self.set_depth(scene, variable, self.base)?;
             }
@@ -188,6 +208,9 @@ impl Log {
     fn clear(&mut self, scene: Scene<'_>) -> Result<(), Status> {
         let network = scene.network;
         self.check_memory(scene, heap_bytes_for(network, self.entries(self.base.min(MOST_SWEEPS))), self.base)?;
+        if self.histories.is_empty() {
+            self.histories = on_huge_pages(network.len());
+        }
         self.histories.resize_with(network.len(), History::default);
         for variable in 0..network.len() {
             self.resize(network, variable, 0, self.base);
@@ -274,6 +297,7 @@ impl Log {
             self.moved.insert(variable);
         }
         network.for_each_neighbour(variable, |other| {
+            network.prefetch(other);
             self.mark(other, changed >> u32::from(other < variable));
             if leaves_block && self.block > 0 && other < variable {
                 self.waiting.push((self.block as u32 - 1, other as u32, 1 << (BLOCK - 1)));
@@ -320,11 +344,35 @@ impl Log {
 
     #[inline]
     fn recompute_entry(&mut self, network: &Network, variable: usize, age: usize) -> bool {
-        let sets = |other: usize, word: usize| {
-            self.histories[other].excluded(network.states(other), age + usize::from(other > variable), word)
-        };
-        let excluded = self.rule.update(network, variable, &sets, self.noise.at(variable as u64).at(age as u64));
-        self.histories[variable].store(network.states(variable), age, excluded)
+        let (states, noise) = (network.states(variable), self.noise.at(variable as u64).at(age as u64));
+        let sets = Inputs { network, histories: &self.histories, reader: variable, age };
+        if states == 2 {
+            let excluded = self.rule.update_binary(network, variable, &sets, noise);
+            return self.histories[variable].store(2, age, &[excluded]);
+        }
+        let excluded = self.rule.update(network, variable, &sets, noise);
+        self.histories[variable].store(states, age, excluded)
+    }
+}
+
+/// The sets that one entry reads.
+struct Inputs<'a> {
+    network: &'a Network,
+    histories: &'a [History],
+    reader: usize,
+    age: usize,
+}
+
+impl Sets for Inputs<'_> {
+    #[inline]
+    fn excluded(&self, variable: usize, word: usize) -> u64 {
+        let age = self.age + usize::from(variable > self.reader);
+        self.histories[variable].excluded(self.network.states(variable), age, word)
+    }
+
+    #[inline]
+    fn excluded_of_two(&self, variable: usize) -> u64 {
+        self.histories[variable].excluded(2, self.age + usize::from(variable > self.reader), 0)
     }
 }
 

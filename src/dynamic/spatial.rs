@@ -192,7 +192,7 @@ impl Spatial {
                     work += offsets.len() as u64 / 8;
                 }
             }
-            work += states as u64;
+            work += (states * (1 + scope.size_hint().0 / 4)) as u64;
         }
         for branch in &self.branches[..self.branch_count] {
             work += sums.weigh(network, &mut repair.state, centre, branch, actual, worst);

@@ -18,7 +18,7 @@ pub(super) struct Scene<'a> {
 }
 
 /// The least default limit, in site updates: a second or so.
-pub(super) const PATIENCE: u64 = 1 << 26;
+pub(super) const PATIENCE: u64 = 1 << 25;
 
 pub(super) trait Tracker: Send + Sync {
     /// Forgets the draw. The next one depends on nothing but `noise` and the model.

@@ -13,7 +13,9 @@ use potential::Potentials;
 pub(crate) use potential::{Form, Potential};
 pub(crate) use sets::{Sets, Slice, Span, all_but, all_states, only_member};
 
+use crate::eliminate::algebra::advise_huge_pages;
 use crate::model::{Support, Table};
+use crate::sweep::prefetch;
 use crate::{Control, Error, Model, Result, State};
 
 /// A factor of several variables, as one of them sees it.
@@ -95,9 +97,8 @@ impl Network {
         let states = model.domains().iter().map(|&states| usize::from(states)).sum();
         let graph_bytes = Self::graph_bytes(variables, states, factors, ends);
         control.check_memory(graph_bytes, WHAT)?;
-        let mut network = Self { factors: Vec::with_capacity(factors), ..Self::default() };
-        network.nodes.reserve_exact(variables);
-        network.priors.reserve_exact(variables);
+        let (nodes, priors) = (on_huge_pages(variables), on_huge_pages(variables));
+        let mut network = Self { nodes, priors, factors: on_huge_pages(factors), ..Self::default() };
         for (variable, &states) in model.domains().iter().enumerate() {
             network.reset_variable(variable, states);
         }
@@ -186,6 +187,12 @@ impl Network {
     #[inline]
     pub fn links(&self, variable: usize) -> &[Link] {
         &self.nodes[variable].links
+    }
+
+    /// Starts fetching the [`links`](Self::links) of a variable.
+    #[inline]
+    pub fn prefetch(&self, variable: usize) {
+        prefetch(self.nodes.as_ptr().wrapping_add(variable));
     }
 
     /// The factors whose whole scope is `variable`.
@@ -314,6 +321,10 @@ impl Network {
         self.potentials.release(table);
         self.free_factors.push(factor);
         self.ends -= ends.len();
+        for end in ends.iter().filter(|_| ends.len() > 1) {
+            let last = self.links(end.variable as usize).last().expect("the factor's own link");
+            prefetch(&self.factors[last.factor as usize]);
+        }
         for &End { variable, place } in &ends {
             let (slot, index) = (variable as usize, place as usize);
             let moved = if ends.len() == 1 {
@@ -368,6 +379,14 @@ impl Network {
             self.priors[variable].ln = (0..listed).map(ln_weight).collect();
         }
     }
+}
+
+/// An empty list with room for `capacity` items. Edits land anywhere in it, and on small pages
+/// most of an edit's time would go to translating addresses.
+pub(crate) fn on_huge_pages<T>(capacity: usize) -> Vec<T> {
+    let mut list = Vec::with_capacity(capacity + capacity / 16);
+    advise_huge_pages(list.spare_capacity_mut());
+    list
 }
 
 fn view(potentials: &Potentials, table: u32, position: usize) -> u32 {

@@ -43,6 +43,12 @@ impl Add for Span {
 pub(crate) trait Sets {
     /// A bit for each of the states from `64 * word` on that the set of `variable` leaves out.
     fn excluded(&self, variable: usize, word: usize) -> u64;
+
+    /// [`excluded`](Self::excluded) for a variable that is known to be binary.
+    #[inline]
+    fn excluded_of_two(&self, variable: usize) -> u64 {
+        self.excluded(variable, 0)
+    }
 }
 
 impl<F: Fn(usize, usize) -> u64> Sets for F {
@@ -151,6 +157,7 @@ impl Network {
     /// The range of ln φ(`states[1]`, y) − ln φ(`states[0]`, y) over the assignments y from the sets
     /// to the link's other variables, leaving out those where both weights are zero.
     /// It leaves in `offsets` as many items as it read entries.
+    #[inline(never)]
     pub fn odds_between(
         &self,
         variable: usize,

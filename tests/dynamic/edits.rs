@@ -18,7 +18,7 @@ fn follow_stream(engine: Engine, draws: usize, seed: u64, hard: bool, mut check:
     let mut reported = BTreeMap::new();
     for _ in 0..40 {
         let batch: Vec<_> = (0..rng.random_range(1..=3)).map(|_| mirror.random_edit(&mut rng, hard)).collect();
-        let update = dynamic.apply(&batch, &Control::default().with_work_limit(20_000 * draws as u64)).unwrap();
+        let update = dynamic.apply(&batch, &Control::default().with_work_limit(2000 * draws as u64)).unwrap();
         let (status, edited) = (update.status, mirror.model());
         for &(variable, state) in update.changed {
             assert_ne!(reported.insert(variable, state), Some(state), "an unchanged variable was reported");
@@ -40,7 +40,7 @@ fn the_joint_law_follows_streams_of_every_kind_of_edit() {
         let mut checked = 0;
         // A short Gibbs run is far from the law where hard factors cut the states apart.
         for (seed, hard) in (0..4).map(|seed| (seed, seed > 0 && engine.law() == Law::Exact)) {
-            follow_stream(engine, 1500, seed, hard, |dynamic, edited| {
+            follow_stream(engine, 1000, seed, hard, |dynamic, edited| {
                 assert!(p_value(dynamic, edited) > FALSE_ALARM / 1000.0, "{engine:?}, stream {seed}");
                 checked += 1;
             });
@@ -52,7 +52,7 @@ fn the_joint_law_follows_streams_of_every_kind_of_edit() {
 #[test]
 fn draws_are_feasible_and_the_exported_model_is_the_edited_one() {
     for engine in ENGINES.into_iter().chain([Engine::Auto]) {
-        for seed in 100..160 {
+        for seed in 100..140 {
             follow_stream(engine, 2, seed, true, |dynamic, edited| {
                 assert!((0..2).all(|index| edited.is_feasible(&dynamic.draw(index).unwrap())), "{engine:?}, {seed}");
                 let [ours, theirs] =

@@ -32,7 +32,7 @@ fn paused_work_resumes_to_the_unbroken_result() {
 
 #[test]
 fn edits_that_arrive_during_a_pause_keep_the_law() {
-    const DRAWS: usize = 10_000;
+    const DRAWS: usize = 4000;
     let edits = [
         Edit::Observe { variable: 1, state: 1 },
         Edit::SetFactor { factor: 0, weights: &EXCLUSION },

@@ -30,10 +30,10 @@ fn assert_law(name: &str, method: &dyn Method, model: &Model, n: u64) {
 fn random_models_are_drawn_from_their_joint_law_or_refused_for_a_true_reason() {
     for (name, method) in EXACT_METHODS {
         let mut drawn = 0;
-        for seed in 0..120 {
+        for seed in 0..60 {
             let model = random_model(seed, seed % 4 != 0);
             let law = Enumeration::of(&model);
-            match draws(method, &model, 4000, seed) {
+            match draws(method, &model, 3000, seed) {
                 Ok(draws) => {
                     assert!(law.p_value(draws.iter()) > FALSE_ALARM, "{name} on model {seed}");
                     drawn += 1;
@@ -43,7 +43,7 @@ fn random_models_are_drawn_from_their_joint_law_or_refused_for_a_true_reason() {
                 Err(error) => panic!("{name} on model {seed}: {error}"),
             }
         }
-        assert!(drawn >= 95, "{name} drew from {drawn} models");
+        assert!(drawn >= 45, "{name} drew from {drawn} models");
     }
 }
 

@@ -169,7 +169,7 @@ fn spatial(
             let sum = |free| variations(state, free).iter().map(|varied| weight(filtered, varied)).sum::<f64>();
             sum(&filtered[1..]) / sum(filtered)
         };
-        let marginals = variations(&state, &near(filtered, 1)).into_iter().map(|varied| marginal(&varied));
+        let marginals = variations(&state, &near(&block, 1)).into_iter().map(|varied| marginal(&varied));
         let least = marginals.filter(|&m| m > 0.0 || trap != Some(Trap::SkipsImpossibleBoundaries)).fold(1.0, f64::min);
         if trap == Some(Trap::NoFilter) || rng.random::<f64>() < least / marginal(&state) {
             let redrawn = if trap == Some(Trap::RedrawsOnlyTheCentre) { &block[..1] } else { &block };
@@ -187,18 +187,17 @@ fn spatial(
 
 #[test]
 fn the_block_sampler_needs_its_filter_and_its_whole_block_and_boundary() {
-    const STRONG: [f64; 4] = [12.0, 1.0, 2.0, 9.0];
     let cases = [
         (Trap::NoFilter, Toy::path(2, ASYMMETRIC), 0, 2000),
         (Trap::SkipsImpossibleBoundaries, Toy::path(2, EXCLUSION), 0, 5000),
         (Trap::RedrawsOnlyTheCentre, Toy::path(2, ASYMMETRIC), 1, 2000),
-        (Trap::FiltersBySingleSite, Toy::path(4, STRONG), 1, 10_000),
-        (Trap::AddsOnlyNeighbours, Toy::path(4, STRONG), 1, 10_000),
+        (Trap::FiltersBySingleSite, Toy::path(3, ASYMMETRIC), 1, 10_000),
+        (Trap::AddsOnlyNeighbours, Toy::path(4, [1.0, 8.0, 6.0, 1.0]), 1, 60_000),
     ];
     for (trap, before, radius, draws) in cases {
         let (after, draw) = (before.clone().with_prior(0, 0.9), before.drawer());
         after.assert_exposes(&[trap], draws, |trap, rng| spatial(&after, draw(rng), &[0], radius, trap, rng));
         let edit = Edit::SetUnary { variable: 0, weights: &[0.1, 0.9] };
-        after.assert_reached(&before, &[edit], Engine::Spatial { radius }, DRAWS);
+        after.assert_reached(&before, &[edit], Engine::Spatial { radius }, draws);
     }
 }

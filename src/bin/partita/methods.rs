@@ -4,6 +4,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use partita::anneal::{Ais, Tempering};
 use partita::cftp::Cftp;
 use partita::chains::{ChainOptions, Chains};
+use partita::dynamic;
 use partita::exact::{Exact, Rows};
 use partita::glauber::{Glauber, Schedule};
 use partita::local_metropolis::LocalMetropolis;
@@ -116,6 +117,18 @@ pub static METHODS: &[Method] = &[
         about: "Exact draws by coupling from the past",
         options: &[],
         engine: Engine::Independent(|_| Box::new(Cftp)),
+    },
+    Method {
+        name: "resample",
+        about: "Exact draws by redrawing the variables of failed factors, for weak interactions and sparse clauses",
+        options: &[],
+        engine: Engine::Independent(|_| Box::new(dynamic::Engine::Resample)),
+    },
+    Method {
+        name: "spatial",
+        about: "Exact draws by redrawing blocks behind a Bayes filter, for correlations of short range",
+        options: &[],
+        engine: Engine::Independent(|_| Box::new(dynamic::Engine::SPATIAL)),
     },
     Method {
         name: "rejection",
