@@ -22,13 +22,13 @@ impl Plan {
     pub fn ln_z(&self, control: &Control) -> Result<Run<LnZ>> {
         let (mut totals, mut work) = (Vec::new(), 0);
         for part in &self.parts {
-            let total = self.run(part, &[], (&mut work, control), |context| part.weights(false, context))?.totals[0];
-            if total.is_zero() {
+            let weights = self.run(part, &[], (&mut work, control), |context| part.weights(false, context))?;
+            if weights.totals[0].is_zero() {
                 return Ok(Run::finished(nothing(&self.original), work));
             }
-            totals.push(total);
+            totals.push((weights.totals[0], weights.whole));
         }
-        let product = totals.iter().fold(Wide::ONE, |product, &total| product * total);
+        let product = totals.iter().fold(Wide::ONE, |product, &(total, _)| product * total);
         let ln_z = self.simplified.model.ln_scale() + product.ln();
         match self.count(&totals, &mut work, control) {
             Ok(count) => Ok(Run::finished(LnZ::exact(ln_z, count), work)),
@@ -38,7 +38,7 @@ impl Plan {
     }
 
     /// The product of the parts' counts, whose values are known up to rounding.
-    fn count(&self, totals: &[Wide], work: &mut u64, control: &Control) -> Result<Option<BigUint>> {
+    fn count(&self, totals: &[(Wide, Option<u128>)], work: &mut u64, control: &Control) -> Result<Option<BigUint>> {
         let Some(scale) = self.simplified.model.whole_scale().filter(|_| self.original.counts_states()) else {
             return Ok(None);
         };
@@ -46,13 +46,11 @@ impl Plan {
         let mut allowed = if is_formula { self.request.goal.allowed } else { self.forecast.seconds * 1e9 };
         allowed = allowed.max(ALWAYS_ALLOWED);
         let mut counts = vec![scale.clone()];
-        for (part, &total) in self.parts.iter().zip(totals) {
+        for (part, &(total, whole)) in self.parts.iter().zip(totals) {
             let bits = total.ln() / std::f64::consts::LN_2;
-            // No table entry that contributes exceeds the total, so below 2^53 nothing was rounded.
-            let count = if bits < 52.9 {
-                Some(BigUint::from(total.over(Wide::ONE) as u64))
-            } else {
-                self.run(part, &[], (work, control), |context| part.count(bits, &mut allowed, context))?
+            let count = match whole {
+                Some(count) => Some(count.into()),
+                None => self.run(part, &[], (work, control), |context| part.count(bits, &mut allowed, context))?,
             };
             let Some(count) = count else { return Ok(None) };
             counts.push(count);
@@ -68,14 +66,14 @@ impl Part {
     /// A count of about `bits` bits, if its cost can be taken from `allowed`.
     fn count(&self, bits: f64, allowed: &mut f64, context: &mut Context<'_>) -> Result<Option<BigUint>, Halt> {
         let is_small = bits < 127.0;
-        *allowed -= whole_number_cost(&self.schedule, if is_small { None } else { Some(bits / 64.0) });
-        if *allowed < 0.0 {
-            return Ok(None);
-        }
         // A long count has few entries of its full length: the tables held at once cover disjoint leaves.
         let share = (4.0 * self.tree.largest / self.schedule.peak_entries).min(1.0);
         let bytes = if is_small { size_of::<u128>() } else { 64 + (share * bits / 8.0) as usize };
         let Some(schedule) = self.schedule_for(bytes, &mut context.search) else { return Ok(None) };
+        *allowed -= whole_number_cost(&schedule, if is_small { None } else { Some(bits / 64.0) });
+        if *allowed < 0.0 {
+            return Ok(None);
+        }
         if is_small { sum_slices::<SmallCount>(&schedule, context) } else { sum_slices::<BigCount>(&schedule, context) }
             .map(Some)
     }
@@ -101,7 +99,7 @@ fn whole_number_cost(schedule: &Schedule, words: Option<f64>) -> f64 {
         let [a, b] = schedule.children(step).map(|child| lengths[child]);
         schedule.summed(step, &mut summed);
         let operations = schedule.len(&summed) as f64 * schedule.len(schedule.scopes.get(lengths.len())) as f64;
-        cost += operations * if words.is_some() { 20.0 + a.max(b) * (1.0 + a.min(b)).sqrt() } else { 1.5 };
+        cost += operations * if words.is_some() { 20.0 + a.max(b) * (1.0 + a.min(b)).sqrt() } else { 2.5 };
         lengths.push(a + b);
     }
     cost * schedule.slice_count() as f64

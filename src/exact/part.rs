@@ -118,6 +118,9 @@ pub(super) struct Part {
 pub(super) struct Weights {
     pub totals: Vec<Wide>,
     pub states: Vec<Wide>,
+    /// The first total without rounding, if the weights are whole and every slice is below 2⁵³. No
+    /// entry that contributes to a slice exceeds it, so none was rounded.
+    pub whole: Option<u128>,
 }
 
 /// What a pass needs beside its part.
@@ -181,11 +184,13 @@ impl Part {
             starts.push(len);
             len += states as usize * rows;
         }
-        let mut weights = Weights { totals: vec![Wide::ZERO; rows], states: vec![Wide::ZERO; len] };
+        let mut weights = Weights { totals: vec![Wide::ZERO; rows], states: vec![Wide::ZERO; len], whole: Some(0) };
         let (inputs, mut contraction) = (context.inputs(schedule), Contraction::<S>::new(schedule, *context.work));
         for slice in 0..schedule.slice_count() {
             let (root, exponent) = contraction.forward(inputs, slice)?;
             weights.totals.iter_mut().zip(root).for_each(|(total, &value)| *total = *total + S::widen(value, exponent));
+            let first = S::widen(root[0], exponent).over(Wide::ONE);
+            weights.whole = weights.whole.filter(|_| first < (1u64 << 53) as f64).map(|whole| whole + first as u128);
             if with_states && root.iter().any(|&value| !S::widen(value, 0).is_zero()) {
                 contraction.beliefs(inputs, |variable, state, parts| {
                     let sums = weights.states[starts[variable] + state * rows..].iter_mut();

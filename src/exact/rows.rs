@@ -175,7 +175,7 @@ impl Rows {
         let plans = samples.filter_map(|row| self.plan_alone(row, request, control).ok().flatten());
         let alone = self.overhead + plans.map(|plan| plan.effort + plan.forecast.seconds * 1e9).fold(0.0, f64::max);
         let (runs, each) = (count as f64, (4.0 * alone).min(request.goal.allowed));
-        (request.is_gated, request.goal) = (true, Goal { runs, allowed: runs * each, effort: 0.25 * runs * alone });
+        (request.is_gated, request.goal) = (true, Goal { runs, allowed: runs * each, effort: 0.05 * runs * alone });
         let mut plan = Plan::attempt(&self.model, request, self.seed, control).ok()??.accepted().ok()?;
 
         let room = CACHED_ENTRIES.min(control.memory_limit() as f64 / 32.0) / (plan.forecast.bytes / 8.0);

@@ -123,6 +123,41 @@ fn normalised_leaves_are_dropped_however_wide_they_are() {
 }
 
 #[test]
+fn twins_are_counted_not_enumerated() {
+    let complete_bipartite = |left: usize, right: usize| {
+        let mut builder = Model::builder();
+        builder.variables(left + right, 2).unwrap();
+        for (a, b) in (0..left).flat_map(|a| (left..left + right).map(move |b| (a, b))) {
+            builder.factor(&[a, b], &[1.1, 0.9, 1.0, 1.0 + a as f64 / 100.0]).unwrap();
+        }
+        builder.factor(&[left], &[1.0, 3.0]).unwrap();
+        builder.build()
+    };
+    // Marginals come from a plan over the variables themselves.
+    let small = complete_bipartite(14, 40);
+    assert!(EXACT.forecast(&small, Task::Count, seed(), &Control::default()).unwrap().variables < 20);
+    assert_close(ln_z(&small, &Control::default()).estimate, posterior(&small, &Control::default()).ln_z);
+    assert!(ln_z(&complete_bipartite(100, 100), &Control::default()).estimate.is_finite());
+}
+
+#[test]
+fn probing_keeps_the_count() {
+    // Each copy's first variable implies both the second and its negation, through the others.
+    let mut builder = Model::builder();
+    for _ in 0..30 {
+        let [a, b, c, d] = std::array::from_fn(|_| builder.variable(2).unwrap());
+        for clause in
+            [[(a, false), (c, true)], [(c, false), (b, true)], [(a, false), (d, true)], [(d, false), (b, false)]]
+        {
+            builder.clause(&clause).unwrap();
+        }
+    }
+    let model = builder.build();
+    assert_eq!(EXACT.forecast(&model, Task::Marginals, seed(), &Control::default()).unwrap().variables, 90);
+    assert_eq!(ln_z(&model, &Control::default()).count, Some(BigUint::from(4u8).pow(30)));
+}
+
+#[test]
 fn a_header_that_claims_conditional_tables_is_not_trusted() {
     let mut builder = Model::builder();
     builder.variables(2, 2).unwrap();

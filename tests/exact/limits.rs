@@ -39,10 +39,14 @@ fn tight_memory_changes_no_answer() {
 
 #[test]
 fn counts_stay_whole_in_slices() {
-    for columns in [12, 30] {
-        let model = families::hardcore(Lattice::grid(10, columns), 1.0).unwrap();
-        let expected = ln_z(&model, &Control::default()).count.unwrap();
-        assert_eq!(ln_z(&model, &Control::default().with_memory_limit(60_000)).count, Some(expected));
+    // Twelve hubs in a clique, each with leaves that multiply the count, which outgrows `f64` and `u128`.
+    for leaves in [6, 12] {
+        let mut edges: Vec<(u32, u32)> = (0..12).flat_map(|a| (0..a).map(move |b| (a, b))).collect();
+        edges.extend((0..12 * leaves).flat_map(|leaf| [(leaf % 12, 12 + leaf), ((leaf + 1) % 12, 12 + leaf)]));
+        let model = families::hardcore(&petgraph::graph::UnGraph::<(), ()>::from_edges(edges), 1.0).unwrap();
+        let power = |exponent: u32| num_bigint::BigUint::from(1u8) << exponent;
+        let expected = power(12 * leaves) + power(10 * leaves) * 12u8;
+        assert_eq!(ln_z(&model, &Control::default().with_memory_limit(4000)).count, Some(expected));
     }
 }
 

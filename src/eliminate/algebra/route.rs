@@ -16,10 +16,10 @@ pub(crate) const SMALL_JOB: usize = 1024;
 const TERMS: usize = 256;
 
 // Nanoseconds for an operation, or for a staged entry.
-const PLAIN_COST: f64 = 0.8;
+const PLAIN_COST: f64 = 1.8;
 const LANES_COST: f64 = 0.05;
 const MATRIX_COST: f64 = 0.025;
-const STAGING_COST: f64 = 0.8;
+const STAGING_COST: f64 = 0.6;
 
 /// A set of axes, by their positions.
 type Mask = u64;

@@ -10,6 +10,8 @@ use super::{Network, Scopes, Tree, join_cost, post_order};
 
 /// The cost of trying one rotation.
 pub(super) const MOVE_COST: f64 = 60.0;
+/// The last temperature: the mean logarithm of the ratio by which a rotation may raise the cost.
+const COLDEST: f64 = 0.01;
 
 struct Annealer {
     leaves: usize,
@@ -26,10 +28,6 @@ struct Annealer {
     pending: Vec<u32>,
 }
 
-pub(super) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
-
 /// The best tree met in `sweeps` passes over `tree`, which cool from `hottest`. Stops early when
 /// `should_stop` says so.
 pub(super) fn anneal(
@@ -39,8 +37,6 @@ pub(super) fn anneal(
     rng: &mut impl Rng,
     should_stop: impl Fn() -> bool,
 ) -> Tree {
-    let coldest = knob("COLD", 0.01);
-    let floor_share = knob("FLOOR", 0.0);
     let mut annealer = Annealer::new(network, tree);
     let mut best = (annealer.total(), annealer.children.clone());
     // Minus the logarithms of evenly spaced fractions: a coarse exponential law.
@@ -48,10 +44,10 @@ pub(super) fn anneal(
     let sweeps_per_stage = sweeps.div_ceil(100).min(1 + (1 << 18) / tree.joins.len());
     let stages = sweeps / sweeps_per_stage;
     for stage in 0..stages {
-        let temperature = hottest + (coldest - hottest) * (stage + 1) as f64 / stages as f64;
+        let temperature = hottest + (COLDEST - hottest) * (stage + 1) as f64 / stages as f64;
         let tolerances = draws.map(|draw| libm::exp(temperature * draw));
         for _ in 0..sweeps_per_stage {
-            annealer.sweep(&tolerances, floor_share * best.0 / tree.joins.len() as f64, rng);
+            annealer.sweep(&tolerances, rng);
             let total = annealer.total();
             if total < best.0 {
                 best.0 = total;
@@ -95,9 +91,9 @@ impl Annealer {
         self.costs.iter().sum()
     }
 
-    /// Tries one rotation at each join, from the root down. It may raise the cost of its two joins,
-    /// plus `floor`, by a random one of `tolerances`.
-    fn sweep(&mut self, tolerances: &[f64; 64], floor: f64, rng: &mut impl Rng) {
+    /// Tries one rotation at each join, from the root down. It may raise the cost of its two joins
+    /// by a random one of `tolerances`.
+    fn sweep(&mut self, tolerances: &[f64; 64], rng: &mut impl Rng) {
         self.pending.push(self.scopes.len() as u32 - 1);
         while let Some(parent) = self.pending.pop() {
             let (join, bits) = (parent as usize - self.leaves, rng.next_u32() as usize);
@@ -106,13 +102,13 @@ impl Annealer {
                 continue;
             }
             let side = if is_join == [true, true] { bits & 1 } else { usize::from(is_join[1]) };
-            self.rotate(join, [side, bits >> 1 & 1], tolerances[bits >> 2 & 63], floor);
+            self.rotate(join, [side, bits >> 1 & 1], tolerances[bits >> 2 & 63]);
             self.pending.extend(self.children[join].into_iter().filter(|&child| child as usize >= self.leaves));
         }
     }
 
     /// Swaps the uncle with one child of the join on `side`, if that costs little enough.
-    fn rotate(&mut self, join: usize, [side, moved_side]: [usize; 2], tolerance: f64, floor: f64) {
+    fn rotate(&mut self, join: usize, [side, moved_side]: [usize; 2], tolerance: f64) {
         const KEPT: u8 = 1;
         const MOVED: u8 = 2;
         const ABOVE: u8 = 4;
@@ -146,7 +142,7 @@ impl Annealer {
 
         let lower_cost = join_cost(lower_operations, sizes[kept] + sizes[uncle] + size);
         let upper_cost = join_cost(upper_operations, size + sizes[moved] + sizes[parent]);
-        if lower_cost + upper_cost + floor <= tolerance * (self.costs[lower] + self.costs[join] + floor) {
+        if lower_cost + upper_cost <= tolerance * (self.costs[lower] + self.costs[join]) {
             std::mem::swap(&mut scopes[middle], candidate);
             sizes[middle] = size;
             (self.costs[lower], self.costs[join]) = (lower_cost, upper_cost);

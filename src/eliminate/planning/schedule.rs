@@ -4,19 +4,23 @@
 //! *segments*, keep only the tables that cross between them, and compute the others twice. And any
 //! pass may *slice*: fix some variables, and run once for each assignment to them.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::layout::{lay_out, order_steps};
-use super::{ENTRY_COST, Network, STEP_COST, Search, Tree, entries};
+use super::{ENTRY_COST, Network, STEP_COST, Search, Tree, entries, join_cost};
 use crate::eliminate::algebra::{Route, SMALL_JOB, fill_axes};
 use crate::model::Lists;
 
 /// The cost of the first touch of an entry's memory.
-const FRESH_ENTRY_COST: f64 = 1.0;
-/// Beyond this many entries, computing tables twice is cheaper than keeping them all.
-const WORTH_KEEPING: f64 = (1u64 << 25) as f64;
+const FRESH_ENTRY_COST: f64 = 3.0;
+/// A larger table falls out of the caches, and each of its entries costs this much more.
+const CACHED_TABLE: f64 = (1 << 18) as f64;
+const UNCACHED_ENTRY_COST: f64 = 0.15;
+/// Beyond this many entries, computing tables twice can be cheaper than keeping them all.
+const WORTH_KEEPING: f64 = (1 << 23) as f64;
 /// Slicing gives up beyond this many slices.
-const MAX_SLICES: f64 = (1u64 << 40) as f64;
+const MAX_SLICES: u64 = 1 << 31;
 
 /// What is done with the tables after the root is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,30 +85,37 @@ struct Sizes {
 }
 
 impl Schedule {
-    /// Slices until the pass fits, adapting the tree as it goes. It gives up, and returns a schedule
-    /// that does not [fit](Self::fits), once the pass costs more than the goal of `search` allows.
+    /// Slices until the pass fits, and further while that makes it faster, adapting the tree as it
+    /// goes. It gives up, and returns a schedule that does not [fit](Self::fits), once the pass costs
+    /// far more than the goal of `search` allows.
     pub fn new(network: &Network, tree: &Tree, demand: Demand, search: &mut Search<'_>) -> Self {
-        let mut schedule = Self::unsliced(network, tree, demand);
-        if schedule.fits() {
-            return schedule;
-        }
-        let (mut network, mut tree, mut sliced) = (network.clone(), tree.clone(), Vec::new());
-        let mut slices = 1.0;
-        while !schedule.fits() && schedule.cost <= 4.0 * search.goal().allowed && slices <= MAX_SLICES {
-            let Some(variable) = schedule.best_to_slice(demand.open).filter(|_| !search.should_stop()) else { break };
-            let states = std::mem::replace(&mut network.domains[variable as usize], 1);
-            sliced.push((variable, states));
-            slices *= f64::from(states);
+        let mut schedule = Self::with_slices(network, tree, demand, Vec::new());
+        // Slices would stop states from being chosen from tables that are computed once.
+        let may_slice_for_speed = demand.pass != Pass::States && demand.open.is_none();
+        let is_uncached = |schedule: &Self| schedule.largest_table() > CACHED_TABLE;
+        let (mut network, mut tree) = (Cow::Borrowed(network), Cow::Borrowed(tree));
+        while (!schedule.fits() || may_slice_for_speed && is_uncached(&schedule))
+            && schedule.cost <= 4.0 * search.goal().allowed
+            && schedule.slice_count() <= MAX_SLICES
+            && !search.should_stop()
+        {
+            let Some(variable) = schedule.best_to_slice() else { break };
+            let states = std::mem::replace(&mut network.to_mut().domains[variable as usize], 1);
             if demand.open.is_none() {
-                tree = search.refine(&network, &tree, (0.02 * schedule.cost).min(5e7));
+                tree = Cow::Owned(search.refine(&network, &tree, (0.01 * schedule.cost).min(5e7)));
             }
-            schedule = Self { sliced: sliced.clone(), ..Self::unsliced(&network, &tree, demand) };
-            schedule.cost *= slices;
+            let sliced =
+                Self::with_slices(&network, &tree, demand, [&schedule.sliced[..], &[(variable, states)]].concat());
+            if schedule.fits() && sliced.cost > schedule.cost {
+                break;
+            }
+            schedule = sliced;
         }
         schedule
     }
 
-    fn unsliced(network: &Network, tree: &Tree, demand: Demand) -> Self {
+    /// The `sliced` variables have one state in `network`.
+    fn with_slices(network: &Network, tree: &Tree, demand: Demand, sliced: Vec<(u32, u32)>) -> Self {
         let steps = order_steps(network, tree);
         let mut schedule = Self {
             domains: network.domains.clone(),
@@ -116,7 +127,7 @@ impl Schedule {
             allowed_entries: demand.entries,
             cost: 0.0,
             open: demand.open,
-            sliced: Vec::new(),
+            sliced,
             cuts: vec![0, steps.len()],
             steps,
         };
@@ -130,11 +141,12 @@ impl Schedule {
         }
         let (sizes, cost) = schedule.measure(demand.pass);
         schedule.peak_entries = schedule.peak(&sizes, demand.pass);
-        if schedule.goes_back && schedule.peak_entries > demand.entries.min(WORTH_KEEPING) {
+        let is_heavy = demand.pass == Pass::Beliefs && schedule.peak_entries > WORTH_KEEPING.max(cost / 10.0);
+        if schedule.goes_back && (is_heavy || !schedule.fits()) {
             schedule.cut_into_segments(&sizes, demand.pass);
         }
         let runs = if demand.pass == Pass::Beliefs { 3.0 } else { 1.0 } + f64::from(schedule.cuts.len() > 2);
-        schedule.cost = cost * runs + FRESH_ENTRY_COST * schedule.peak_entries;
+        schedule.cost = cost * runs * schedule.slice_count() as f64 + FRESH_ENTRY_COST * schedule.peak_entries;
         schedule
     }
 
@@ -208,10 +220,12 @@ impl Schedule {
             let ([a, b], node) = (self.children(step), self.leaves + step);
             self.summed(step, &mut summed);
             let terms = entries(&self.domains, &summed);
-            total += STEP_COST + ENTRY_COST * (tables[a] + tables[b] + tables[node]);
+            let traffic =
+                |len: f64| len * if len > CACHED_TABLE { ENTRY_COST + UNCACHED_ENTRY_COST } else { ENTRY_COST };
+            total += STEP_COST + traffic(tables[a]) + traffic(tables[b]) + traffic(tables[node]);
             // Measuring a route takes as long as running one this small.
             if !(16.0 * SMALL_JOB as f64..1e18).contains(&(terms * tables[node])) {
-                total += (0.8 * terms * tables[node]).min(2000.0 + 0.05 * terms * tables[node]);
+                total += (1.5 * terms * tables[node]).min(2000.0 + 0.05 * terms * tables[node]);
                 return 0.0;
             }
             let mut route = |nodes: [usize; 3], matrices: bool| {
@@ -293,14 +307,30 @@ impl Schedule {
         (self.peak_entries, self.cuts) = best;
     }
 
-    /// The variable that is in most of the largest tables.
-    fn best_to_slice(&self, open: Option<u32>) -> Option<u32> {
-        let mut scores = vec![0.0; self.domains.len()];
+    fn largest_table(&self) -> f64 {
+        (self.leaves..self.scopes.len()).map(|node| self.entries(node)).fold(0.0, f64::max)
+    }
+
+    /// The variable that shrinks the largest tables most for the work that it makes slices repeat.
+    fn best_to_slice(&self) -> Option<u32> {
+        let (mut in_large, mut in_costly) = (vec![0.0; self.domains.len()], vec![0.0; self.domains.len()]);
+        let (mut summed, mut total_cost) = (Vec::new(), 0.0);
         for node in 0..self.scopes.len() {
-            let size = self.entries(node);
-            self.scopes.get(node).iter().for_each(|&variable| scores[variable as usize] += size * size);
+            let (scope, size) = (self.scopes.get(node), self.entries(node));
+            scope.iter().for_each(|&variable| in_large[variable as usize] += size * size);
+            if let Some(step) = node.checked_sub(self.leaves) {
+                self.summed(step, &mut summed);
+                let cost = join_cost(size * entries(&self.domains, &summed), 2.0 * size);
+                scope.iter().chain(&summed).for_each(|&variable| in_costly[variable as usize] += cost);
+                total_cost += cost;
+            }
         }
-        let candidates = (0..scores.len() as u32).filter(|&at| self.domains[at as usize] > 1 && Some(at) != open);
-        candidates.max_by(|&a, &b| scores[a as usize].total_cmp(&scores[b as usize]))
+        let merit = |variable: usize| {
+            let states = f64::from(self.domains[variable]);
+            let growth = states - (states - 1.0) * in_costly[variable] / total_cost;
+            in_large[variable] / (0.1 + libm::log(growth) / libm::log(states))
+        };
+        let candidates = (0..self.domains.len()).filter(|&at| self.domains[at] > 1 && Some(at as u32) != self.open);
+        candidates.map(|at| (merit(at), at as u32)).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, variable)| variable)
     }
 }

@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rayon::prelude::*;
 
-use super::anneal::{MOVE_COST, anneal, knob};
+use super::anneal::{MOVE_COST, anneal};
 use super::forest::Forest;
 use super::graph::{Graph, Order};
 use super::min_fill::{Elimination, Rule};
@@ -12,6 +12,11 @@ use crate::{Control, Seed};
 
 /// The search goes on until it has cost this share of the run that it predicts.
 const SHARE: f64 = 0.4;
+/// The share of each round that goes to new orders. The rest anneals two trees.
+const ORDERS_SHARE: f64 = 0.25;
+/// The first temperatures of the best tree so far, and of the tree of a new order.
+const WARM: f64 = 0.18;
+const HOT: f64 = 0.35;
 /// The most that is spent while the best tree is far too dear.
 const LONG_SHOT: f64 = 0.8e9;
 /// A larger graph is first judged by a ball of this many variables.
@@ -61,7 +66,7 @@ impl<'a> Search<'a> {
         let sweeps = (effort / (MOVE_COST * tree.joins.len() as f64)) as usize;
         self.trials += 1;
         self.spent += effort;
-        anneal(network, tree, (sweeps.max(1), 0.1), &mut self.seed.rng(self.trials), || self.should_stop())
+        anneal(network, tree, (sweeps.max(1), 0.5 * WARM), &mut self.seed.rng(self.trials), || self.should_stop())
     }
 
     pub(super) fn goal(&self) -> Goal {
@@ -96,32 +101,21 @@ impl<'a> Search<'a> {
                 return Some(best);
             }
             let effort = if left < 1.5 * round { left } else { round };
-            let order = self.best_order(&graph, &start, knob("ORD", 0.3) * effort, knob("CEIL", 4.0) * fewest_entries);
+            let order = self.best_order(&graph, &start, ORDERS_SHARE * effort, 4.0 * fewest_entries);
             fewest_entries = order.as_ref().map_or(fewest_entries, |order| order.entries.min(fewest_entries));
             let rival = order.and_then(|order| self.build(core, &graph, order));
-            let starts = [(&best, knob("WARM", 0.1)), (rival.as_ref().unwrap_or(&best), knob("HOT", 0.2))];
-            let sweeps = ((1.0 - knob("ORD", 0.3)) / 2.0 * effort / sweep_cost) as usize + 1;
+            let starts = [(&best, WARM), (rival.as_ref().unwrap_or(&best), HOT)];
+            let sweeps = ((1.0 - ORDERS_SHARE) / 2.0 * effort / sweep_cost) as usize + 1;
             let improve = |at: usize| {
                 let mut rng = self.seed.rng(self.trials + at as u64);
                 anneal(core, starts[at].0, (sweeps, starts[at].1), &mut rng, || self.should_stop())
             };
             let (old, new) =
                 if effort < 2e5 { (improve(0), improve(1)) } else { rayon::join(|| improve(0), || improve(1)) };
-            if knob("TRACE", 0.0) > 0.0 {
-                eprintln!(
-                    "spent {:.4} best {:.4} rival {:.4} -> {:.4} {:.4} trials {}",
-                    self.spent / 1e9,
-                    best.cost / 1e9,
-                    rival.as_ref().map_or(0.0, |r| r.cost / 1e9),
-                    old.cost / 1e9,
-                    new.cost / 1e9,
-                    self.trials
-                );
-            }
             best = if new.cost < old.cost { new } else { old };
             self.trials += 2;
             self.spent += 2.0 * (sweeps + 6) as f64 * sweep_cost;
-            round *= knob("GROW", 2.0);
+            round *= 2.0;
         }
     }
 
@@ -134,7 +128,7 @@ impl<'a> Search<'a> {
             ..=1e4 => (0.25 * allowed).min(LONG_SHOT),
             _ => (0.25 * allowed).min(0.1 * LONG_SHOT),
         };
-        (knob("SHARE", SHARE) * cost).min(limit).min(self.goal.effort)
+        (SHARE * cost).min(limit).min(self.goal.effort)
     }
 
     fn first_order(&mut self, graph: &Graph, start: &Elimination<'_>, ceiling: f64) -> Option<Order> {

@@ -2,12 +2,14 @@
 //!
 //! Each round absorbs the evidence, drops the values that no feasible state has, identifies
 //! variables that determine each other, merges factors, and sums out variables that only one factor
-//! holds if the query allows. Rounds repeat while hard factors give them something to do. Every
-//! rule looks at the numbers themselves, and each round takes time linear in the model's size.
+//! holds if the query allows. Rounds repeat while hard factors give them something to do, and pure
+//! constraints are also probed for values that fail. Every rule looks at the numbers themselves, and
+//! each round takes time linear in the model's size.
 
 mod constant;
 mod factors;
 mod renaming;
+mod twins;
 
 use super::{Lists, Model, State, Support, Table};
 use crate::{Control, Result};
@@ -16,8 +18,11 @@ use factors::{Factors, Leaf};
 use renaming::Renaming;
 
 /// The most rounds, and the share of a model that one must remove for another to follow.
-const MAX_ROUNDS: usize = 12;
+const MAX_ROUNDS: usize = 20;
 const WORTHWHILE: f64 = 0.02;
+/// The sizes of the models that are probed, and the factors that one probing may revise.
+const PROBED_VARIABLES: std::ops::Range<usize> = 64..50_000;
+const PROBE_REVISIONS: usize = 1 << 21;
 
 /// What must be recoverable from the simpler model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,24 +69,40 @@ impl Simplified {
     /// A projected model keeps its projection, and only loses values and fixed variables: a hidden
     /// variable is asked to have some value, not summed, so it may not stand in for a shown one.
     pub fn new(original: &Model, query: Query, control: &Control) -> Result<Option<Self>> {
-        let mut constant = Constant::of(original, query == Query::Total && original.counts_states());
+        let is_whole = query == Query::Total && original.counts_states();
+        let may_count_twins = query == Query::Total && !is_whole && original.projection().is_none();
+        let mut constant = Constant::of(original, is_whole);
         let mut simplified = Self { model: original.clone(), rounds: Vec::new() };
         let size = |model: &Model| (model.value_starts()[model.variable_count()] + model.factor_count()) as f64;
-        loop {
+        let mut probes_next = false;
+        while simplified.rounds.len() < MAX_ROUNDS {
             let model = &simplified.model;
-            let Some(support) = Support::new(model) else { return Ok(None) };
+            let Some(mut support) = Support::new(model) else { return Ok(None) };
+            if probes_next {
+                match probe(model, &mut support) {
+                    None => return Ok(None),
+                    Some(0) => break,
+                    Some(_) => {}
+                }
+            }
             let renaming = Renaming::new(model, &support);
             let mut factors = Factors::new(model, &renaming, &mut constant, control)?;
             let leaves = if model.projection().is_none() { factors.reduce(query, control)? } else { Vec::new() };
             let Some((simpler, kept)) = factors.build()? else { return Ok(None) };
 
             let goes_on = simpler.has_hard_factors() && size(&simpler) < (1.0 - WORTHWHILE) * size(model);
+            probes_next = !goes_on && !probes_next && is_worth_probing(&simpler);
             simplified.model = simpler;
             simplified.rounds.push(Round { renaming, kept, leaves });
-            if !goes_on || simplified.rounds.len() == MAX_ROUNDS {
-                return Ok(Some(simplified));
+            if goes_on || probes_next {
+                continue;
             }
+            // A total needs no way back, so the rounds so far need not lead to this model.
+            let has_room = may_count_twins && simplified.rounds.len() < MAX_ROUNDS;
+            let Some(counted) = has_room.then(|| twins::count_twins(&simplified.model)).flatten() else { break };
+            (constant, simplified.model) = (Constant::of(&counted, false), counted);
         }
+        Ok(Some(simplified))
     }
 
     /// The fate of each state of each variable of the original, end to end. The query must have been
@@ -127,6 +148,33 @@ impl Simplified {
         }
         states
     }
+}
+
+/// Whether the model is made of constraints, and large enough for its width to matter.
+fn is_worth_probing(model: &Model) -> bool {
+    let is_constraint = |factor: usize| model.is_hard(factor) || model.scope(factor).len() == 1;
+    PROBED_VARIABLES.contains(&model.variable_count()) && (0..model.factor_count()).all(is_constraint)
+}
+
+/// Removes the values of binary variables whose propagation fails, and returns how many it found.
+/// `None` proves that no state is feasible.
+fn probe(model: &Model, support: &mut Support<'_>) -> Option<usize> {
+    let (mut failures, mut revisions) = (0, 0);
+    for (variable, state) in (0..model.variable_count()).flat_map(|variable| [(variable, 0), (variable, 1)]) {
+        if model.states(variable) != 2 || support.live_count(variable) < 2 || revisions > PROBE_REVISIONS {
+            continue;
+        }
+        let mark = support.trail().len();
+        let fails = support.assign(variable, state).is_err();
+        revisions +=
+            support.trail()[mark..].iter().map(|&(other, _)| support.hard_factors(other as usize).len()).sum::<usize>();
+        support.undo(mark);
+        if fails {
+            support.exclude(variable, state).ok()?;
+            failures += 1;
+        }
+    }
+    Some(failures)
 }
 
 fn value_starts(domains: &[State]) -> Vec<usize> {
