@@ -9,8 +9,8 @@ use crate::eliminate::{Halt, Pass, Schedule, Wide};
 use crate::model::{Fate, Query, Simplified};
 use crate::{Control, Error, Guarantee, Marginals, Model, Result, Run, Seed};
 
-/// The most that a forecast spends on its search, in nanoseconds.
-const FORECAST_EFFORT: f64 = 0.8e9;
+/// The nanoseconds of search after which a part is refused or accepted. A forecast spends no more.
+const FIRST_EFFORT: f64 = 0.8e9;
 /// The share of the memory limit that is left to draws under way.
 pub(super) const DRAWS_SHARE: f64 = 0.125;
 
@@ -77,7 +77,7 @@ impl Plan {
 
     pub fn forecast(exact: Exact, model: &Model, task: Task, seed: Seed, control: &Control) -> Result<Forecast> {
         let mut request = Request::new(exact, task, control);
-        request.goal.effort = FORECAST_EFFORT;
+        request.goal.effort = FIRST_EFFORT;
         let plan = Self::attempt(model, request, seed, control)?;
         Ok(plan.map_or_else(|| Forecast { slices: 1, ..Forecast::default() }, |plan| plan.forecast))
     }
@@ -101,12 +101,23 @@ impl Plan {
             let Goal { runs, allowed, effort: most_effort } = request.goal;
             let left = (allowed - runs * forecast.seconds * 1e9).max(0.0);
             let goal = Goal { runs: runs * demand.pass.runs(), allowed: left, effort: most_effort - effort };
-            let mut search = Search::new(goal, seed, control);
-            let planned = search
-                .tree(&piece.network)
-                .map(|tree| (Schedule::new(&piece.network, &tree, demand, &mut search), tree));
+            let mut plan_within = |goal: Goal, seed: Seed| {
+                let mut search = Search::new(goal, seed, control);
+                let tree = search.tree(&piece.network);
+                let planned = tree.map(|tree| (Schedule::new(&piece.network, &tree, demand, &mut search), tree));
+                effort += search.spent;
+                planned
+            };
+            let mut planned = plan_within(Goal { effort: goal.effort.min(FIRST_EFFORT), ..goal }, seed);
+            // Only a long run that is sure to be made earns a longer search.
+            let cost = planned.as_ref().filter(|(schedule, _)| schedule.fits()).map(|(schedule, _)| schedule.cost);
+            if let Some(cost) = cost.filter(|cost| (8.0 * FIRST_EFFORT..=left).contains(&(runs * cost)))
+                && goal.effort > FIRST_EFFORT
+            {
+                let again = plan_within(Goal { effort: goal.effort.min(0.25 * runs * cost), ..goal }, seed.child(1));
+                planned = again.filter(|(schedule, _)| schedule.fits() && schedule.cost < cost).or(planned);
+            }
             control.check(0, "while exact inference was being planned")?;
-            effort += search.spent;
             match &planned {
                 Some((schedule, tree)) => forecast.add(tree, schedule),
                 None => forecast.add_hopeless(),

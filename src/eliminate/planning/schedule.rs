@@ -102,7 +102,7 @@ impl Schedule {
             let Some(variable) = schedule.best_to_slice() else { break };
             let states = std::mem::replace(&mut network.to_mut().domains[variable as usize], 1);
             if demand.open.is_none() {
-                tree = Cow::Owned(search.refine(&network, &tree, (0.01 * schedule.cost).min(5e7)));
+                tree = Cow::Owned(search.refine(&network, &tree, (0.01 * schedule.cost).min(3e7)));
             }
             let sliced =
                 Self::with_slices(&network, &tree, demand, [&schedule.sliced[..], &[(variable, states)]].concat());

@@ -18,7 +18,7 @@ const ORDERS_SHARE: f64 = 0.25;
 const WARM: f64 = 0.18;
 const HOT: f64 = 0.35;
 /// The most that is spent while the best tree is far too dear.
-const LONG_SHOT: f64 = 0.8e9;
+const LONG_SHOT: f64 = 8e7;
 /// A larger graph is first judged by a ball of this many variables.
 const BALL: usize = 1 << 15;
 /// The cost of one step of the greedy orders' inner loops.
@@ -124,9 +124,8 @@ impl<'a> Search<'a> {
         let allowed = self.goal.allowed;
         let limit = match cost / allowed {
             ..=1.0 => (allowed - cost).max(0.1 * allowed),
-            ..=3.0 => (0.25 * allowed).min(2.0 * LONG_SHOT),
-            ..=1e4 => (0.25 * allowed).min(LONG_SHOT),
-            _ => (0.25 * allowed).min(0.1 * LONG_SHOT),
+            ..=1e4 => 0.25 * allowed,
+            _ => (0.25 * allowed).min(LONG_SHOT),
         };
         (SHARE * cost).min(limit).min(self.goal.effort)
     }
