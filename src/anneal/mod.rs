@@ -1,9 +1,9 @@
 //! Annealing: a path from independent variables to the model, on the many-chain kernels.
 //!
-//! At inverse temperature β, every factor that joins free variables is raised to the power β, and
-//! the unary factors stay whole. Zeros are replaced along the way by small weights, so that chains
-//! can pass between feasible states that single-site moves do not connect; the end of the path is
-//! the true model. The temperatures come from pilot runs with their own randomness.
+//! At inverse temperature β, every factor is raised to the power β. If some are hard, the unary
+//! factors stay whole, and the zeros of the others are replaced along the way by small weights, so
+//! that chains can pass between feasible states that single-site moves do not connect. The end of
+//! the path is the true model. The temperatures come from pilot runs with their own randomness.
 //!
 //! [`Ais`] estimates ln Z and marginals, and [`Tempering`] gives Markov chains.
 

@@ -9,7 +9,7 @@ pub(super) struct Path<'m> {
     pub reduced: Reduced<'m>,
     colouring: Colouring,
     softened: Heat,
-    /// The natural logarithm of the softened interactions' weight.
+    /// The natural logarithm of the weight of the factors that β acts on.
     pub energy: Energy,
     /// The number of interactions at a zero, if the model has hard factors.
     pub violations: Option<Energy>,
@@ -27,8 +27,14 @@ impl<'m> Path<'m> {
         }
         let softened = Heat::softened(reduced.model);
         let heat = softened.clone();
-        let energy = Energy::new(&reduced, placement, Box::new(move |table, weight| LN_2 * heat.log(table, weight)));
-        let count_zeros = || Energy::new(&reduced, placement, Box::new(|_, weight| f64::from(weight == 0.0)));
+        let least_arity = 1 + usize::from(heat.spares_unaries);
+        let energy = Energy::new(
+            &reduced,
+            placement,
+            least_arity,
+            Box::new(move |table, weight| LN_2 * heat.log(table, weight)),
+        );
+        let count_zeros = || Energy::new(&reduced, placement, 2, Box::new(|_, weight| f64::from(weight == 0.0)));
         let violations = reduced.model.has_hard_factors().then(count_zeros);
         Ok(Self { reduced, colouring, softened, energy, violations })
     }
@@ -67,11 +73,15 @@ impl<'m> Path<'m> {
         let constants = (0..model.factor_count() as u32).filter(|&factor| arity(factor) == 0);
         let mut ln_z = model.ln_scale()
             + constants.map(|factor| libm::log(reduced.weight_beside_zeros(factor, u32::MAX, 0))).sum::<f64>();
+        let hottest = self.softened.at(0.0);
         for variable in reduced.free_variables() {
             let unaries: Vec<u32> =
                 reduced.incidence.get(variable as usize).iter().copied().filter(|&factor| arity(factor) == 1).collect();
             let ln_weight = |state| {
-                unaries.iter().map(|&factor| libm::log(reduced.weight_beside_zeros(factor, variable, state))).sum()
+                unaries
+                    .iter()
+                    .map(|&factor| LN_2 * hottest.unary_log(reduced.weight_beside_zeros(factor, variable, state)))
+                    .sum()
             };
             ln_z += ln_sum_exp(&(0..model.domains()[variable as usize]).map(ln_weight).collect::<Vec<f64>>());
         }

@@ -141,7 +141,7 @@ impl Conditionals {
 
     fn absorb_unary(&mut self, reduced: &Reduced<'_>, factor: u32, variable: u32) {
         for (log, state) in self.unary.iter_mut().zip(0..=State::MAX) {
-            *log += libm::log2(reduced.weight_beside_zeros(factor, variable, state));
+            *log += self.heat.unary_log(reduced.weight_beside_zeros(factor, variable, state));
         }
     }
 

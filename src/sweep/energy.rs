@@ -1,4 +1,4 @@
-//! Sums over a model's interactions, for 64 chains at once.
+//! Sums over a model's factors, for 64 chains at once.
 
 use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x64};
 use hashbrown::HashMap;
@@ -12,7 +12,7 @@ use crate::{Model, State};
 /// What a table's entry adds to the sum.
 type Score = Box<dyn Fn(TableId, f64) -> f64 + Send + Sync>;
 
-/// The sum of a score over the factors that join free variables.
+/// The sum of a score over the factors with some least number of free variables.
 pub(crate) struct Energy {
     model: Model,
     placement: Placement,
@@ -29,7 +29,7 @@ pub(crate) struct Energy {
 
 impl Energy {
     /// `placement` must have chains as its lanes. Scores must be finite.
-    pub fn new(reduced: &Reduced<'_>, placement: &Placement, score: Score) -> Self {
+    pub fn new(reduced: &Reduced<'_>, placement: &Placement, least_arity: usize, score: Score) -> Self {
         let (model, block_of) = (reduced.model, |variable: u32| placement.cell_of[variable as usize] / LANES as u32);
         let (mut constant, mut products, mut tables, mut scores, mut direct) =
             (0.0, Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -38,7 +38,7 @@ impl Energy {
         let mut entries = Vec::new();
         for factor in 0..model.factor_count() as u32 {
             let (scope, id): (Vec<u32>, _) = (reduced.free_scope(factor).collect(), model.table_id(factor as usize));
-            if scope.len() < 2 {
+            if scope.len() < least_arity {
                 continue;
             }
             if !reduced.is_tabular(factor) || placement.width == Width::Wide {
@@ -55,6 +55,11 @@ impl Energy {
                     linear[u as usize] += c - a;
                     linear[v as usize] += b - a;
                     products.push(((a + d) - (b + c), [u, v].map(block_of)));
+                    continue;
+                }
+                if let (&[variable], &[a, b]) = (&scope[..], &entries[..]) {
+                    constant += a;
+                    linear[variable as usize] += b - a;
                     continue;
                 }
                 if entries.iter().all(|&entry| entry == 0.0) {

@@ -5,17 +5,19 @@ use std::sync::Arc;
 use crate::Model;
 use crate::model::{Table, TableId};
 
-/// Raises the factors that join free variables to the power `beta`. The default changes nothing.
+/// Raises the factors to the power `beta`. The default changes nothing.
 #[derive(Clone, Debug)]
 pub(crate) struct Heat {
-    pub beta: f64,
+    beta: f64,
+    /// Whether factors of one free variable stay whole.
+    pub spares_unaries: bool,
     /// The log weight that stands in for each table's zeros, so that chains can cross them.
     floors: Option<Arc<[f64]>>,
 }
 
 impl Default for Heat {
     fn default() -> Self {
-        Self { beta: 1.0, floors: None }
+        Self { beta: 1.0, spares_unaries: false, floors: None }
     }
 }
 
@@ -40,11 +42,19 @@ impl Heat {
                 *floor = libm::log2(least) - penalty;
             }
         }
-        Self { beta: 1.0, floors: Some(floors.into()) }
+        // Scaling everything keeps a soft model's best state the same along the path. Among hard
+        // factors the unaries are usually priors, and it is better to start from them.
+        Self { beta: 1.0, spares_unaries: model.has_hard_factors(), floors: Some(floors.into()) }
     }
 
     pub fn at(&self, beta: f64) -> Self {
         Self { beta, ..self.clone() }
+    }
+
+    /// The base-2 logarithm of what an entry of a unary factor becomes. Its zeros stay hard.
+    #[inline]
+    pub fn unary_log(&self, weight: f64) -> f64 {
+        if self.spares_unaries || weight == 0.0 { libm::log2(weight) } else { self.beta * libm::log2(weight) }
     }
 
     /// The base-2 logarithm of what an entry of an interaction's table becomes.
