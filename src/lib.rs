@@ -9,6 +9,7 @@ pub mod dynamic;
 pub mod exact;
 pub mod glauber;
 pub mod io;
+pub mod jvv;
 pub mod local_metropolis;
 pub mod model;
 pub mod rejection;

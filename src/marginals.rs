@@ -2,29 +2,46 @@
 
 use std::ops::Range;
 
-use crate::{Guarantee, Model};
+use crate::{Guarantee, Interval, Model};
 
-/// The marginal distribution of each [shown](Model::shown) variable.
+/// The marginal distribution of each [shown](Model::shown) variable, or of those that were asked for.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Marginals {
     variables: Vec<u32>,
     starts: Vec<usize>,
     probabilities: Vec<f64>,
     std_errors: Option<Vec<f64>>,
+    bounds: Option<Vec<Interval>>,
     guarantee: Guarantee,
 }
 
 impl Marginals {
     /// Marginals of the shown variables of `model`, laid end to end in `probabilities`.
     pub(crate) fn new(model: &Model, probabilities: Vec<f64>, guarantee: Guarantee) -> Self {
-        let variables: Vec<u32> = model.shown().map(|variable| variable as u32).collect();
-        let mut starts = vec![0];
-        starts.extend(variables.iter().scan(0, |end, &variable| {
-            *end += model.states(variable as usize);
-            Some(*end)
-        }));
+        Self::listed(model, model.shown(), probabilities, guarantee)
+    }
+
+    /// Marginals of `variables`, which ascend, with bounds that hold for each probability.
+    pub(crate) fn certified(
+        model: &Model,
+        variables: impl Iterator<Item = usize>,
+        probabilities: Vec<f64>,
+        bounds: Vec<Interval>,
+    ) -> Self {
+        assert_eq!(bounds.len(), probabilities.len());
+        Self { bounds: Some(bounds), ..Self::listed(model, variables, probabilities, Guarantee::Certified) }
+    }
+
+    fn listed(
+        model: &Model,
+        variables: impl Iterator<Item = usize>,
+        probabilities: Vec<f64>,
+        guarantee: Guarantee,
+    ) -> Self {
+        let variables: Vec<u32> = variables.map(|variable| variable as u32).collect();
+        let starts = starts(variables.iter().map(|&variable| model.states(variable as usize)));
         assert_eq!(starts.last(), Some(&probabilities.len()));
-        Self { variables, starts, probabilities, std_errors: None, guarantee }
+        Self { variables, starts, probabilities, std_errors: None, bounds: None, guarantee }
     }
 
     pub(crate) fn with_std_errors(mut self, std_errors: Vec<f64>) -> Self {
@@ -41,7 +58,7 @@ impl Marginals {
     /// The probability of each state of `variable`.
     ///
     /// # Panics
-    /// If the variable is not shown.
+    /// If the variable is not among these.
     pub fn of(&self, variable: usize) -> &[f64] {
         &self.probabilities[self.span(variable)]
     }
@@ -49,15 +66,43 @@ impl Marginals {
     /// The standard error of each probability of `variable`, if they were estimated from draws.
     ///
     /// # Panics
-    /// If the variable is not shown.
+    /// If the variable is not among these.
     pub fn std_errors(&self, variable: usize) -> Option<&[f64]> {
         Some(&self.std_errors.as_ref()?[self.span(variable)])
     }
 
-    /// Each shown variable with its probabilities, in ascending order.
+    /// Bounds that always hold for each probability of `variable`, if the method proves any.
+    ///
+    /// # Panics
+    /// If the variable is not among these.
+    pub fn bounds(&self, variable: usize) -> Option<&[Interval]> {
+        Some(&self.bounds.as_ref()?[self.span(variable)])
+    }
+
+    /// Each variable with its probabilities, in ascending order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (usize, &[f64])> {
         let rows = self.starts.windows(2).map(|ends| &self.probabilities[ends[0]..ends[1]]);
         self.variables.iter().map(|&variable| variable as usize).zip(rows)
+    }
+
+    /// The marginals of just `variables`, in ascending order and each once.
+    ///
+    /// # Panics
+    /// If a variable is not among these.
+    pub fn only(&self, variables: impl IntoIterator<Item = usize>) -> Self {
+        let mut variables: Vec<usize> = variables.into_iter().collect();
+        variables.sort_unstable();
+        variables.dedup();
+        let spans: Vec<_> = variables.iter().map(|&variable| self.span(variable)).collect();
+        let entries = || spans.iter().cloned().flatten();
+        Self {
+            variables: variables.iter().map(|&variable| variable as u32).collect(),
+            starts: starts(spans.iter().map(Range::len)),
+            probabilities: entries().map(|at| self.probabilities[at]).collect(),
+            std_errors: self.std_errors.as_ref().map(|errors| entries().map(|at| errors[at]).collect()),
+            bounds: self.bounds.as_ref().map(|bounds| entries().map(|at| bounds[at]).collect()),
+            guarantee: self.guarantee,
+        }
     }
 
     fn span(&self, variable: usize) -> Range<usize> {
@@ -65,8 +110,17 @@ impl Marginals {
             variable
         } else {
             let found = self.variables.binary_search_by(|&shown| (shown as usize).cmp(&variable));
-            found.unwrap_or_else(|_| panic!("variable {variable} is not shown"))
+            found.unwrap_or_else(|_| panic!("variable {variable} is not among these marginals"))
         };
         self.starts[row]..self.starts[row + 1]
     }
+}
+
+/// Where rows of these lengths start when laid end to end, and where the last ends.
+fn starts(lengths: impl Iterator<Item = usize>) -> Vec<usize> {
+    let ends = lengths.scan(0, |end, length| {
+        *end += length;
+        Some(*end)
+    });
+    std::iter::once(0).chain(ends).collect()
 }

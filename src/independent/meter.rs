@@ -19,6 +19,10 @@ impl<'c> Meter<'c> {
         Self { control, work: 0, limit, next_poll: limit.min(POLL_WORK) }
     }
 
+    pub fn control(&self) -> &'c Control {
+        self.control
+    }
+
     pub fn work(&self) -> u64 {
         self.work
     }

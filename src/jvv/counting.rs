@@ -1,0 +1,95 @@
+//! From marginals to counting: Z = w(σ) / ∏ μ(σ_v | the σ_u before it), for any feasible σ.
+
+use super::bracket::Bracket;
+use super::{Inference, check_positive};
+use crate::model::Table;
+use crate::{Control, Guarantee, Interval, LnZ, Model, Result, Run, State};
+
+impl Inference {
+    /// An interval that contains ln Z, refined until it is at most `width` wide.
+    ///
+    /// It holds whatever ends the run. With no limit given, refinement gives up after some seconds.
+    pub fn ln_z(&self, width: f64, control: &Control) -> Result<Run<LnZ>> {
+        check_positive("epsilon", width)?;
+        let model = &self.scene().model;
+        let state = self.scene().likely_state(control);
+        let (ln_weight, ceiling) = (ln_weight(model, &state), ceiling(model));
+        let chosen = |bracket: &Bracket| bracket.bounds[usize::from(state[bracket.variable])];
+        let enclose = |brackets: &[Bracket]| {
+            let (mut lower, mut upper) = (ln_weight, ln_weight);
+            for bounds in brackets.iter().map(chosen) {
+                lower.add(-libm::log(bounds.upper));
+                upper.add(-libm::log(bounds.lower));
+            }
+            Interval { lower: lower.bounds().lower, upper: upper.bounds().upper.min(ceiling) }
+        };
+        let mut brackets = self.brackets(0..state.len(), control)?;
+        let share = 0.99 * width / brackets.iter().filter(|bracket| !bracket.is_exact).count() as f64;
+        let run = self.refine(
+            &mut brackets,
+            |variable, other| (other < variable).then(|| state[other]),
+            |bracket| chosen(bracket).upper - chosen(bracket).lower <= share * chosen(bracket).lower,
+            |brackets| {
+                let bounds = enclose(brackets);
+                bounds.upper - bounds.lower <= width
+            },
+            control,
+        );
+        Ok(run.map(|()| certified(enclose(&brackets))))
+    }
+}
+
+/// The claim that ln Z lies in `bounds`. The estimate is their middle.
+pub(super) fn certified(bounds: Interval) -> LnZ {
+    let estimate = if bounds.lower.is_finite() { bounds.lower.midpoint(bounds.upper) } else { bounds.upper };
+    LnZ { guarantee: Guarantee::Certified, certified: bounds, ..LnZ::exact(estimate, None) }
+}
+
+/// The logarithm of the weight of a feasible state.
+pub(super) fn ln_weight(model: &Model, state: &[State]) -> Sum {
+    let mut sum = Sum::default();
+    sum.add(model.ln_scale());
+    model.factors().for_each(|factor| sum.add(libm::log(factor.weight(state))));
+    sum
+}
+
+/// A bound on ln Z: the number of states times the largest entry of every table.
+pub(super) fn ceiling(model: &Model) -> f64 {
+    let (mut sum, mut tops) = (Sum::default(), vec![None; model.table_count()]);
+    sum.add(model.ln_scale());
+    for (index, factor) in model.factors().enumerate() {
+        let Table::Dense(weights) = factor.table else { continue };
+        let top = || libm::log(weights.iter().copied().fold(f64::MIN_POSITIVE, f64::max));
+        sum.add(*tops[model.table_id(index).index()].get_or_insert_with(top));
+    }
+    let free = (0..model.variable_count()).filter(|&variable| model.observed(variable).is_none());
+    free.for_each(|variable| sum.add(libm::log(model.states(variable) as f64)));
+    sum.bounds().upper
+}
+
+/// A compensated sum of terms that are each right to a unit in the last place, or `+inf`.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Sum {
+    total: f64,
+    lost: f64,
+    magnitude: f64,
+}
+
+impl Sum {
+    fn add(&mut self, term: f64) {
+        let total = self.total + term;
+        self.lost +=
+            if self.total.abs() >= term.abs() { (self.total - total) + term } else { (term - total) + self.total };
+        self.total = total;
+        self.magnitude += term.abs();
+    }
+
+    /// The margin also covers a later change of the logarithm's base.
+    pub fn bounds(self) -> Interval {
+        if self.magnitude.is_infinite() {
+            return Interval { lower: f64::NEG_INFINITY, upper: f64::INFINITY };
+        }
+        let (sum, margin) = (self.total + self.lost, 8.0 * f64::EPSILON * self.magnitude);
+        Interval { lower: sum - margin, upper: sum + margin }
+    }
+}

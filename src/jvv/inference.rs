@@ -1,0 +1,190 @@
+//! Oracles at work on many variables: certified marginals.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rayon::prelude::*;
+
+use super::bracket::{Bracket, Panel};
+use super::oracle::{Balls, Component, Oracle, Walks, is_within_ratio};
+use super::{Scene, check_positive};
+use crate::independent::is_unlimited;
+use crate::model::ModelError;
+use crate::{Control, Interval, Marginals, Model, Result, Run, State, Stop};
+
+/// With no limit given, the work after which refinement gives up, and what each variable adds to it.
+const PATIENCE: u64 = 1 << 30;
+const PATIENCE_PER_VARIABLE: u64 = 1 << 13;
+/// About the most work between two looks at the work done.
+const WAVE_WORK: u64 = 1 << 26;
+
+/// How close the bounds on each probability must be.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Accuracy {
+    /// At most twice this far apart.
+    Additive(f64),
+    /// The upper bound at most `1 +` this times the lower one, or below 10⁻³⁰⁰.
+    Multiplicative(f64),
+}
+
+impl Accuracy {
+    pub(super) fn is_met(self, bounds: &[Interval]) -> bool {
+        bounds.iter().all(|&bounds| match self {
+            Self::Additive(error) => bounds.upper - bounds.lower <= 2.0 * error,
+            Self::Multiplicative(error) => is_within_ratio(bounds, error),
+        })
+    }
+}
+
+/// A prepared model with its oracles: certified marginals, certified ln Z and exact draws.
+///
+/// Each step goes to the oracle that asks the least, so the best oracle for a variable sets its
+/// cost, up to a small factor. Clones share everything.
+#[derive(Clone)]
+pub struct Inference(Arc<Shared>);
+
+struct Shared {
+    scene: Arc<Scene>,
+    panel: Panel,
+    /// Panels that no thread is using, kept for their scratch space and their memory of answers.
+    idle: Mutex<Vec<Panel>>,
+}
+
+impl fmt::Debug for Inference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Inference").field("oracles", &self.0.panel.len()).finish_non_exhaustive()
+    }
+}
+
+impl Inference {
+    /// Prepares `model` with every oracle that applies: [`Walks`], [`Component`] and [`Balls`].
+    pub fn new(model: &Model, control: &Control) -> Result<Self> {
+        let scene = Scene::new(model, control)?;
+        let mut oracles = Panel::new();
+        if let Ok(walks) = Walks::new(&scene) {
+            oracles.push(Box::new(walks));
+        }
+        oracles.push(Box::new(Component::new(&scene)));
+        oracles.push(Box::new(Balls::new(&scene)));
+        Ok(Self::with_oracles(scene, oracles))
+    }
+
+    /// Uses just these oracles, which must be those of `scene`.
+    pub fn with_oracles(scene: Arc<Scene>, oracles: Vec<Box<dyn Oracle>>) -> Self {
+        Self(Arc::new(Shared { scene, panel: oracles, idle: Mutex::default() }))
+    }
+
+    /// Certified marginals of `variables`, in ascending order and each once.
+    ///
+    /// The bounds hold whatever ends the run. Its stop is [`Stop::Finished`] only if they are as
+    /// close as asked, or as rounding allows. With no limit given, it gives up after some seconds.
+    pub fn marginals(
+        &self,
+        variables: impl IntoIterator<Item = usize>,
+        accuracy: Accuracy,
+        control: &Control,
+    ) -> Result<Run<Marginals>> {
+        let (Accuracy::Additive(error) | Accuracy::Multiplicative(error)) = accuracy;
+        check_positive("epsilon", error)?;
+        let mut variables: Vec<usize> = variables.into_iter().collect();
+        variables.sort_unstable();
+        variables.dedup();
+        let model = &self.scene().model;
+        if let Some(&variable) = variables.last().filter(|&&last| last >= model.variable_count()) {
+            return Err(ModelError::VariableOutOfRange { variable, variables: model.variable_count() }.into());
+        }
+        let mut brackets = self.brackets(variables.iter().copied(), control)?;
+        let run =
+            self.refine(&mut brackets, |_, _| None, |bracket| accuracy.is_met(&bracket.bounds), |_| false, control);
+        let probabilities = brackets.iter().flat_map(Bracket::centre).collect();
+        let bounds = brackets.iter().flat_map(|bracket| bracket.bounds.iter().copied()).collect();
+        Ok(run.map(|()| Marginals::certified(model, variables.into_iter(), probabilities, bounds)))
+    }
+
+    pub(super) fn scene(&self) -> &Scene {
+        &self.0.scene
+    }
+
+    pub(super) fn fork(&self) -> Panel {
+        self.0.panel.iter().map(|oracle| oracle.fork()).collect()
+    }
+
+    /// Lends `job` a panel that no other thread is using.
+    pub(super) fn with_panel<T>(&self, job: impl FnOnce(&mut Panel) -> T) -> T {
+        let idle = || self.0.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let spare = idle().pop();
+        let mut panel = spare.unwrap_or_else(|| self.fork());
+        let result = job(&mut panel);
+        idle().push(panel);
+        result
+    }
+
+    pub(super) fn brackets(
+        &self,
+        variables: impl Iterator<Item = usize> + Clone,
+        control: &Control,
+    ) -> Result<Vec<Bracket>> {
+        let bytes = |variable| (size_of::<Bracket>() + 8 + 40 * self.scene().model.states(variable)) as u64;
+        control.check_memory(variables.clone().map(bytes).sum(), "holding the bounds of every variable")?;
+        Ok(variables.map(|variable| Bracket::new(self.scene(), &self.0.panel, variable)).collect())
+    }
+
+    /// Narrows each bracket until it `is_done`, or until all together are `enough`.
+    /// `pins(variable, other)` is the pin of `other` in the question about `variable`.
+    ///
+    /// Every round allows dearer steps than the last, so a run cut short has spread its effort evenly.
+    pub(super) fn refine(
+        &self,
+        brackets: &mut [Bracket],
+        pins: impl Fn(usize, usize) -> Option<State> + Sync,
+        is_done: impl Fn(&Bracket) -> bool + Sync,
+        enough: impl Fn(&[Bracket]) -> bool,
+        control: &Control,
+    ) -> Run<()> {
+        let patience = is_unlimited(control).then(|| PATIENCE + PATIENCE_PER_VARIABLE * brackets.len() as u64);
+        let allowed = control.work_limit().or(patience).unwrap_or(u64::MAX);
+        let (inner, total) = (oracle_control(control), brackets.len());
+        let advance = |group: &mut [&mut Bracket], cap: u64| {
+            self.with_panel(|panel| {
+                let mut work = 0;
+                for bracket in group {
+                    let variable = bracket.variable;
+                    while !is_done(bracket) && bracket.price().is_some_and(|price| price <= cap) {
+                        work += bracket.step(panel, &|other| pins(variable, other), &inner)?;
+                    }
+                }
+                inner.should_stop(0).map_or(Ok(work), Err)
+            })
+        };
+        let mut work = 0;
+        let stop = 'rounds: loop {
+            if enough(brackets) {
+                break Stop::Finished;
+            }
+            let mut open: Vec<_> =
+                brackets.iter_mut().filter(|bracket| !bracket.is_exact && !is_done(bracket)).collect();
+            control.report("bounds", (total - open.len()) as u64, Some(total as u64));
+            let Some(cap) = open.iter().filter_map(|bracket| bracket.price()).min() else {
+                break if open.is_empty() { Stop::Finished } else { Stop::WorkLimit };
+            };
+            let (wave, group) = ((WAVE_WORK.min(allowed / 4) / cap).max(16), (WAVE_WORK / 1024 / cap).max(1));
+            for wave in open.chunks_mut(wave as usize) {
+                if work >= allowed || cap / 4 > allowed - work {
+                    break 'rounds Stop::WorkLimit;
+                }
+                let groups = wave.par_chunks_mut(group as usize).map(|group| advance(group, cap));
+                match groups.sum::<Result<u64, Stop>>() {
+                    Ok(spent) => work += spent,
+                    Err(stop) => break 'rounds stop,
+                }
+            }
+        };
+        Run { value: (), stop, work }
+    }
+}
+
+/// The limits of one oracle among those that run at once. Its work is limited by each step's budget.
+pub(super) fn oracle_control(control: &Control) -> Control {
+    let share = control.memory_limit() / (2 * rayon::current_num_threads() as u64);
+    control.clone().with_work_limit(u64::MAX).with_memory_limit(share).with_progress(|_| ())
+}

@@ -1,0 +1,131 @@
+//! Refusals, limits and awkward shapes.
+
+use std::time::Duration;
+
+use partita::cftp::Cftp;
+use partita::exact::Exact;
+use partita::jvv::{Accuracy, Inference, Jvv, LocalJvv, SelfReduction};
+use partita::model::{Lattice, families, random_regular};
+use partita::{Cancel, Control, Draws, Error, Estimator, Law, Method, Model, Seed, Stop};
+use petgraph::graph::UnGraph;
+
+use crate::common;
+use crate::models::{covers, only};
+
+/// Far above the threshold, and too wide for exact inference.
+fn ordered() -> Model {
+    families::ising(&random_regular(2000, 6, Seed::from(1)).unwrap(), 0.6).unwrap()
+}
+
+#[test]
+fn projections_and_bad_settings_are_refused() {
+    let (plain, seed, control) = (common::path(3, common::ASYMMETRIC), Seed::from(0), &Control::default());
+    let model = &plain.projected([0]).unwrap();
+    let refusals = [
+        Inference::new(model, control).err(),
+        Jvv::default().start(model, seed, control).err(),
+        Jvv::default().estimate(model, seed, control).err(),
+        LocalJvv::default().start(model, seed, control).err(),
+        SelfReduction::new(&Cftp).estimate(model, seed, control).err(),
+    ];
+    assert!(refusals.iter().all(|error| matches!(error, Some(Error::Unsupported { .. }))));
+
+    let inference = Inference::new(&plain, control).unwrap();
+    assert!(matches!(inference.marginals([3], Accuracy::Additive(0.1), control), Err(Error::Model(_))));
+    assert!(matches!(
+        inference.marginals([0], Accuracy::Additive(f64::NAN), control),
+        Err(Error::InvalidOption { .. })
+    ));
+    assert!(matches!(inference.ln_z(0.0, control), Err(Error::InvalidOption { .. })));
+    assert!(SelfReduction { delta: 1.0, ..SelfReduction::new(&Cftp) }.estimate(&plain, seed, control).is_err());
+    let tight = Control::default().with_memory_limit(1000);
+    assert!(matches!(Inference::new(&ordered(), &tight), Err(Error::MemoryLimit { .. })));
+}
+
+#[test]
+fn a_contradiction_far_from_the_variable_is_found() {
+    let mut edges: Vec<(u32, u32)> = (0..200).map(|v| (v, v + 1)).collect();
+    edges.push((198, 200));
+    let model = families::colouring(&UnGraph::<(), ()>::from_edges(edges), 2).unwrap();
+    assert!(matches!(Inference::new(&model, &Control::default()), Err(Error::Infeasible)));
+    let ln_z = Jvv::default().estimate(&model, Seed::from(0), &Control::default()).unwrap().value;
+    assert_eq!(ln_z.estimate, f64::NEG_INFINITY);
+}
+
+#[test]
+fn without_decay_the_interval_stays_wide_and_the_sampler_stops() {
+    let (model, control) = (ordered(), &Control::default().with_work_limit(1 << 20));
+    let inference = Inference::new(&model, control).unwrap();
+    let run = inference.marginals([0], Accuracy::Additive(0.01), control).unwrap();
+    let bounds = run.value.bounds(0).unwrap()[0];
+    assert!(run.stop == Stop::WorkLimit && bounds.lower < 0.1 && bounds.upper > 0.9);
+
+    let mut sampler = inference.sampler(Seed::from(1), control).unwrap();
+    let run = sampler.sample(1, &mut Draws::default(), control).unwrap();
+    assert!((run.value, run.stop) == (0, Stop::WorkLimit) && sampler.law() != Law::Exact);
+    assert!(matches!(LocalJvv::default().start(&model, Seed::from(1), control), Err(Error::Stopped { .. })));
+}
+
+#[test]
+fn deadlines_and_cancellation_end_every_question() {
+    let inference = Inference::new(&ordered(), &Control::default()).unwrap();
+    let cancel = Cancel::default();
+    cancel.cancel();
+    for stop in [Stop::TimeLimit, Stop::Cancelled] {
+        let control = || match stop {
+            Stop::TimeLimit => Control::default().with_time_limit(Duration::from_millis(30)),
+            _ => Control::default().with_cancel(cancel.clone()),
+        };
+        assert_eq!(inference.marginals([0], Accuracy::Additive(0.01), &control()).unwrap().stop, stop);
+        assert_eq!(inference.ln_z(0.1, &control()).unwrap().stop, stop);
+        let mut sampler = inference.sampler(Seed::from(1), &Control::default()).unwrap();
+        assert_eq!(sampler.sample(1, &mut Draws::default(), &control()).unwrap().stop, stop);
+    }
+}
+
+#[test]
+fn an_oracle_that_has_no_more_to_say_ends_the_run_without_a_limit() {
+    // The far end matters at any distance, and lies beyond the longest walk.
+    let (model, control) =
+        (common::path(5000, [1e20, 1.0, 1.0, 1e20]).given([(4999, 1)]).unwrap(), &Control::default());
+    let ask = |inference: &Inference| inference.marginals([0], Accuracy::Additive(1e-3), control).unwrap();
+    let walks = only("walks", &model);
+    let small_stack = std::thread::Builder::new().stack_size(512 << 10);
+    let run = std::thread::scope(|scope| small_stack.spawn_scoped(scope, || ask(&walks)).unwrap().join().unwrap());
+    assert!(run.stop == Stop::WorkLimit && run.value.bounds(0).unwrap()[1].contains(0.9999));
+    let stuck = walks.sampler(Seed::from(1), control).unwrap().draws(1, control);
+    assert!(matches!(stuck, Err(Error::Stopped { stop: Stop::WorkLimit, .. })));
+
+    let run = ask(&Inference::new(&model, control).unwrap());
+    assert!(run.stop == Stop::Finished && run.value.bounds(0).unwrap()[1].lower > 0.998);
+}
+
+#[test]
+fn awkward_shapes_agree_with_exact_inference() {
+    let star = UnGraph::<(), ()>::from_edges((1..=3000).map(|leaf| (0, leaf)));
+    let mut clause = Model::builder();
+    clause.variables(40, 2).unwrap();
+    clause.clause(&(0..40).map(|variable| (variable, true)).collect::<Vec<_>>()).unwrap();
+    let models = [
+        Model::builder().build(),
+        common::model(&[1], &[]),
+        families::ising_with(&star, 0.5, |_| 1.0, |_| 0.1).unwrap(),
+        families::hardcore(&star, 1.0).unwrap(),
+        families::potts(Lattice::grid(1, 4), 200, 3.0).unwrap(),
+        clause.build(),
+    ];
+    let (seed, control) = (Seed::from(1), &Control::default());
+    for (number, model) in models.iter().enumerate() {
+        let truth = Exact::default().estimate(model, seed, control).unwrap().value.estimate;
+        let bounds = Jvv::default().estimate(model, seed, control).unwrap().value.certified;
+        assert!(
+            covers(bounds, truth, 1e-12) && bounds.upper - bounds.lower <= 0.1,
+            "model {number}: {bounds:?}, {truth}"
+        );
+        let draws = Jvv::default().start(model, seed, control).unwrap().draws(3, control).unwrap();
+        assert!(draws.len() == 3 && draws.iter().all(|draw| model.is_feasible(draw)));
+    }
+    for model in &models[..2] {
+        assert_eq!(LocalJvv::default().start(model, seed, control).unwrap().draws(2, control).unwrap().len(), 2);
+    }
+}
