@@ -56,17 +56,23 @@ impl fmt::Debug for Inference {
     }
 }
 
-impl Inference {
-    /// Prepares `model` with every oracle that applies: [`Walks`], [`Component`] and [`Balls`].
-    pub fn new(model: &Model, control: &Control) -> Result<Self> {
-        let scene = Scene::new(model, control)?;
+impl From<Arc<Scene>> for Inference {
+    /// Uses every oracle that applies: [`Walks`], [`Component`] and [`Balls`].
+    fn from(scene: Arc<Scene>) -> Self {
         let mut oracles = Panel::new();
         if let Ok(walks) = Walks::new(&scene) {
             oracles.push(Box::new(walks));
         }
         oracles.push(Box::new(Component::new(&scene)));
         oracles.push(Box::new(Balls::new(&scene)));
-        Ok(Self::with_oracles(scene, oracles))
+        Self::with_oracles(scene, oracles)
+    }
+}
+
+impl Inference {
+    /// Prepares a [`Scene`], and uses every oracle that applies to it.
+    pub fn new(model: &Model, control: &Control) -> Result<Self> {
+        Scene::new(model, control).map(Self::from)
     }
 
     /// Uses just these oracles, which must be those of `scene`.

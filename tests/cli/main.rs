@@ -1,6 +1,7 @@
 //! Tests of the `partita` program.
 
 mod cases;
+mod certified;
 mod generate;
 mod limits;
 mod questions;

@@ -23,7 +23,8 @@ fn attempts_are_biased_and_those_that_pass_are_not() {
     let edge: (&[usize], &[f64]) = (&[0, 1], &[1.0, 1.0, 1.0, 0.62]);
     let model = common::model(&[2, 2], &[edge, (&[0], &[1.0, 1.3]), (&[1], &[1.0, 20.0])]);
     let (law, control) = (Enumeration::of(&model), Control::default());
-    let run = LocalJvv { slack: 2.6 }.prepare(&model, Seed::from(1), &control).unwrap();
+    let prepare = |seed| LocalJvv { slack: 2.6 }.prepare(&model, Seed::from(seed), &control).unwrap();
+    let run = (0..100).map(prepare).find(|run| run.decomposition().order() == [0, 1]).unwrap();
     let attempts: Vec<_> = (0..60_000).map(|number| run.attempt(number, &control).unwrap()).collect();
     let passed = attempts.iter().filter(|attempt| attempt.failed.is_empty());
     assert!(law.p_value(attempts.iter().take(passed.clone().count()).map(|attempt| &attempt.state[..])) < FALSE_ALARM);

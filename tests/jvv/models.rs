@@ -28,8 +28,7 @@ pub fn pairwise(seed: u64, stretch: f64) -> Model {
         }
         builder.factor(&scope, &table).unwrap();
     }
-    let evidence: Vec<_> =
-        (0..count).filter_map(|v| rng.random_bool(0.1).then(|| (v, rng.random_range(0..2)))).collect();
+    let evidence: Vec<_> = (0..count).map(|v| (v, rng.random_range(0..20))).filter(|&(_, state)| state < 2).collect();
     builder.build().given(evidence).unwrap()
 }
 

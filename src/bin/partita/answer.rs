@@ -56,8 +56,13 @@ impl<B: Body> Answer<B> {
     pub fn chosen<T>(run: Run<Chosen<T>>, describe: impl FnOnce(T) -> (Guarantee, B)) -> Self {
         let Chosen { value, method, reason, diagnostics, .. } = run.value;
         let (guarantee, body) = describe(value);
-        let sampling =
-            diagnostics.map(|found| Sampling { draws: found.draws, total_variation: None, chains: None, diagnostics });
+        let sampling = diagnostics.map(|found| Sampling {
+            draws: found.draws,
+            total_variation: None,
+            chains: None,
+            locality: None,
+            diagnostics,
+        });
         Self { reason: Some(reason), sampling, ..Self::new(method, guarantee, run.stop, body) }
     }
 
@@ -103,9 +108,9 @@ pub fn cell(out: &mut Output, number: f64) -> io::Result<()> {
 }
 
 /// The width of the column of variable names.
-pub fn name_width(Session { model, labels, .. }: &Session) -> usize {
+pub fn name_width(session: &Session) -> usize {
     const WIDEST: usize = 40;
-    model.shown().map(|variable| labels.variable(variable).chars().count()).max().unwrap_or(0).min(WIDEST)
+    session.shown().map(|variable| session.labels.variable(variable).chars().count()).max().unwrap_or(0).min(WIDEST)
 }
 
 /// Z and its logarithm, for people.

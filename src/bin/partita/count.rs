@@ -54,7 +54,10 @@ pub fn run(args: &Args) -> Result<()> {
                 }
                 run => Ok(answer(args.method.name, run?.map(|beliefs| beliefs.ln_z))),
             },
-            Engine::Independent(_) | Engine::Chains(_) => unreachable!("samplers are not offered for counting"),
+            Engine::Jvv => Ok(answer(args.method.name, args.accuracy.jvv().estimate(model, seed, control)?)),
+            Engine::Independent(_) | Engine::Chains(_) | Engine::Local | Engine::LocalJvv => {
+                unreachable!("not offered for counting")
+            }
         }
     };
     deliver(session, args.output.as_deref(), |print| {

@@ -4,6 +4,7 @@ use partita::auto::{AnySampler, Auto};
 use partita::chains::{ChainOptions, Chains};
 use partita::diagnostics::{Diagnostics, Tally};
 use partita::exact::Exact;
+use partita::jvv::{Jvv, LocalJvv, LocalRun};
 use partita::{Control, Error, Law, Method as _, Model, Result, Run, Sampler, Seed, Sink, Stop};
 
 use crate::answer::Answer;
@@ -17,6 +18,7 @@ pub struct Started {
     reason: Option<String>,
     model: Model,
     sampler: AnySampler,
+    local: Option<LocalRun>,
 }
 
 impl Started {
@@ -29,10 +31,17 @@ impl Started {
         seed: Seed,
         control: &Control,
     ) -> Result<Self> {
+        let mut local = None;
         let sampler = match method.engine {
             Engine::Auto => {
                 let chosen = tuning.auto(&model, draws).sampler(&model, draws, seed, control)?;
-                return Ok(Self { method: chosen.method, reason: Some(chosen.reason), model, sampler: chosen.value });
+                return Ok(Self {
+                    method: chosen.method,
+                    reason: Some(chosen.reason),
+                    model,
+                    sampler: chosen.value,
+                    local,
+                });
             }
             Engine::Exact => AnySampler::Independent(Exact::default().start(&model, seed, control)?),
             Engine::Annealing => unreachable!("annealing is not offered for drawing"),
@@ -40,9 +49,14 @@ impl Started {
             Engine::Chains(start) => {
                 AnySampler::Chains(Box::new(start(tuning, tuning.chain_options(&model, draws), &model, seed, control)?))
             }
-            Engine::Beliefs | Engine::Counter(_) => unreachable!("not offered for drawing"),
+            Engine::Jvv => AnySampler::Independent(Jvv::default().start(&model, seed, control)?),
+            Engine::LocalJvv => {
+                let run = local.insert(LocalJvv::default().prepare(&model, seed, control)?);
+                AnySampler::Independent(run.sampler(control)?)
+            }
+            Engine::Beliefs | Engine::Counter(_) | Engine::Local => unreachable!("not offered for drawing"),
         };
-        Ok(Self { method: method.name, reason: None, model, sampler })
+        Ok(Self { method: method.name, reason: None, model, sampler, local })
     }
 
     /// The number of chains, if the draws come from chains.
@@ -81,7 +95,8 @@ impl Started {
     ) -> Answer<B> {
         let total_variation = if let Law::WithinTv(distance) = self.law() { Some(distance) } else { None };
         let chains = self.chains().map(|chains| (chains.options(), chains.kernels()));
-        let sampling = Some(Sampling { draws: run.value, total_variation, chains, diagnostics });
+        let locality = self.local.as_ref().map(LocalRun::locality);
+        let sampling = Some(Sampling { draws: run.value, total_variation, chains, locality, diagnostics });
         Answer { method: self.method, reason: self.reason, guarantee, stop: run.stop, sampling, body }
     }
 

@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use partita::exact::{self, Exact, Forecast};
 use partita::io::{Output, lattice_shape};
+use partita::jvv::Regime;
 use partita::model::Table;
 use partita::{Error, Model, Result};
 use petgraph::unionfind::UnionFind;
 
 use crate::answer::line;
 use crate::args::{Common, Tuning};
+use crate::certified::{regime_json, regime_text};
 use crate::json::{Number, Object};
 use crate::methods::{Engine, METHODS, Method, Task};
 use crate::session::Session;
@@ -47,6 +49,8 @@ struct Report {
     size: Size,
     /// The cost of exact inference for log Z and for all marginals, unless a projection rules it out.
     forecasts: Option<[Forecast; 2]>,
+    /// Absent if the model is plainly infeasible, or a limit came first.
+    regime: Option<Regime>,
     /// Each method, with the reason why it does not apply.
     methods: Vec<(&'static Method, Option<String>)>,
 }
@@ -54,10 +58,11 @@ struct Report {
 pub fn run(args: &Args) -> Result<()> {
     let session = &Session::open(&args.common)?;
     let model = session.model_of(0)?;
+    let regime = Regime::of(&model, &session.control).ok();
     let forecasts = model.projection().is_none().then(|| forecasts(&model, session)).transpose()?;
     let named = METHODS.iter().filter(|method| !matches!(method.engine, Engine::Auto));
     let methods = named.map(|method| (method, obstacle(method, &model, session))).collect();
-    let report = Report { size: Size::of(&model), forecasts, methods };
+    let report = Report { size: Size::of(&model), forecasts, regime, methods };
     session.progress.clear();
     let mut out = Output::create("-")?;
     out.write_with(|out| match session.json {
@@ -84,6 +89,7 @@ fn obstacle(method: &Method, model: &Model, session: &Session) -> Option<String>
         Engine::Auto | Engine::Exact | Engine::Annealing | Engine::Chains(_) | Engine::Beliefs | Engine::Counter(_) => {
             None
         }
+        Engine::Local | Engine::Jvv | Engine::LocalJvv => None,
         Engine::Independent(settings) => {
             let control = session.control.clone().with_time_limit(TRIAL);
             match settings(&Tuning::default()).start(model, session.seed_of(0), &control).err()? {
@@ -151,6 +157,7 @@ impl Report {
                 object.nested("marginals", |object| forecast_json(object, marginals))
             })?;
         }
+        self.regime.iter().try_for_each(|regime| object.nested("regime", |object| regime_json(object, regime)))?;
         object.nested("methods", |object| {
             Task::ALL.iter().try_for_each(|&(task, name)| object.field(name, self.applicable(task)))
         })?;
@@ -200,6 +207,10 @@ impl Report {
                 let verdict = if forecast.refusal.is_some() { ": beyond the limits" } else { "" };
                 line(out, name, format_args!("{forecast}{verdict}"))?;
             }
+        }
+        if let Some(regime) = &self.regime {
+            writeln!(out, "\nSufficient conditions for weak interactions")?;
+            regime_text(out, regime)?;
         }
         writeln!(out, "\nThe methods that apply")?;
         for (task, name) in Task::ALL {

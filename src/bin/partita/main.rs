@@ -3,6 +3,7 @@
 mod answer;
 mod args;
 mod beliefs;
+mod certified;
 mod convert;
 mod count;
 mod drawing;

@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use clap::value_parser;
 use partita::exact::{self, Exact};
 use partita::io::{Output, csv_field, write_mar};
-use partita::{Guarantee, Marginals, Result, Run, Stop};
+use partita::{Guarantee, Interval, Marginals, Result, Run, Stop};
 
 use crate::answer::{Answer, Body, Filed, cell, name_width, write_z};
-use crate::args::{Common, Tuning, names_given};
+use crate::args::{Common, Tuning, extension, misuse, names_given};
 use crate::beliefs::Propagation;
+use crate::certified::{Question, write_bounds};
 use crate::drawing::Started;
 use crate::json::{List, Number, Object};
 use crate::methods::{Engine, Method, Task};
@@ -33,6 +34,8 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
+    question: Question,
+    #[command(flatten)]
     common: Common,
     #[command(flatten)]
     tuning: Tuning,
@@ -47,12 +50,20 @@ struct Posterior {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let session = &Session::open(&args.common)?;
-    let averages = matches!(args.method.engine, Engine::Independent(_) | Engine::Chains(_));
+    let mut session = Session::open(&args.common)?;
+    session.listed = args.question.listed(&session)?;
+    session.has_bounds = matches!(args.method.engine, Engine::Local);
+    let session = &session;
+    if session.listed.is_some() && args.output.as_deref().is_some_and(|path| extension(path) == "mar") {
+        return Err(misuse("variables", "a .MAR file holds every variable, so name the file .csv"));
+    }
+    let averages =
+        matches!(args.method.engine, Engine::Independent(_) | Engine::Chains(_) | Engine::Jvv | Engine::LocalJvv);
     args.method.warn_of_unused(
         &[
             args.tuning.given(),
             args.propagation.given(),
+            args.question.given(),
             names_given([("samples", args.samples.is_some() && !averages)]),
         ]
         .concat(),
@@ -69,7 +80,11 @@ pub fn run(args: &Args) -> Result<()> {
                 ais.marginals(&session.model_of(case)?, session.seed_of(case), &session.control)?;
             Ok(Answer::new(args.method.name, marginals.guarantee(), stop, Posterior { marginals, log10_z: None }))
         }
-        Engine::Independent(_) | Engine::Chains(_) => from_draws(args, session, case),
+        Engine::Independent(_) | Engine::Chains(_) | Engine::Jvv | Engine::LocalJvv => from_draws(args, session, case),
+        Engine::Local => {
+            let Run { value: marginals, stop, .. } = args.question.certify(&args.tuning.accuracy, session, case)?;
+            Ok(Answer::new(args.method.name, marginals.guarantee(), stop, Posterior { marginals, log10_z: None }))
+        }
         Engine::Beliefs => {
             let run = args.propagation.run(session, case)?;
             let posterior = Posterior { log10_z: Some(run.value.ln_z.log10()), marginals: run.value.marginals };
@@ -78,6 +93,8 @@ pub fn run(args: &Args) -> Result<()> {
         Engine::Counter(_) => unreachable!("not offered for marginals"),
     };
     deliver(session, args.output.as_deref(), |print| {
+        let mut print =
+            |case, answer: Result<Answer<Posterior>>| print(case, answer.map(|answer| confined(answer, session)));
         let Some(mut rows) = args.method.shared_plan(session)? else {
             return session.each_case(|case| print(case, solve(case)));
         };
@@ -85,6 +102,13 @@ pub fn run(args: &Args) -> Result<()> {
             |case, posterior: Result<_>| print(case, args.method.or_alone(posterior.map(exact_answer), || solve(case)));
         session.all_cases(&rows.marginals(&session.cases, &session.control, visit)?)
     })
+}
+
+fn confined(mut answer: Answer<Posterior>, session: &Session) -> Answer<Posterior> {
+    if session.listed.is_some() {
+        answer.body.marginals = answer.body.marginals.only(session.shown());
+    }
+    answer
 }
 
 fn exact_answer(exact::Posterior { ln_z, marginals, .. }: exact::Posterior) -> Answer<Posterior> {
@@ -119,6 +143,11 @@ fn from_draws(args: &Args, session: &Session, case: usize) -> Result<Answer<Post
 }
 
 impl Posterior {
+    /// The bounds of each variable, if the method proves any.
+    fn bounds(&self) -> impl Iterator<Item = &[Interval]> {
+        self.marginals.iter().map_while(|(variable, _)| self.marginals.bounds(variable))
+    }
+
     fn has_std_errors(&self) -> bool {
         self.marginals.iter().next().is_some_and(|(variable, _)| self.marginals.std_errors(variable).is_some())
     }
@@ -129,6 +158,10 @@ impl Body for Posterior {
         let marginals = &self.marginals;
         object.optional("log10_z", self.log10_z.map(Number))?;
         object.field("marginals", List(|| marginals.iter().map(|(_, probabilities)| probabilities)))?;
+        if marginals.guarantee() == Guarantee::Certified {
+            object.field("lower", List(|| self.bounds().map(|row| List(|| row.iter().map(|bounds| bounds.lower)))))?;
+            object.field("upper", List(|| self.bounds().map(|row| List(|| row.iter().map(|bounds| bounds.upper)))))?;
+        }
         let std_errors = List(|| marginals.iter().map(|(variable, _)| marginals.std_errors(variable)));
         object.optional("std_errors", self.has_std_errors().then_some(std_errors))
     }
@@ -144,6 +177,7 @@ impl Body for Posterior {
                     None if probability > 0.0 && probability < 1e-4 => write!(out, "{probability:.2e}")?,
                     None => write!(out, "{probability:.6}")?,
                 }
+                self.marginals.bounds(variable).iter().try_for_each(|bounds| write_bounds(out, bounds[state]))?;
             }
             writeln!(out)?;
         }
@@ -159,11 +193,14 @@ impl Filed for Posterior {
         write_mar(&self.marginals, out)
     }
 
-    fn columns(Session { model, labels, .. }: &Session) -> Vec<String> {
+    fn columns(session: &Session) -> Vec<String> {
+        let Session { model, labels, has_bounds, .. } = session;
         let name = |variable, state| format!("{}={}", labels.variable(variable), labels.state(variable, state));
         let states =
-            model.shown().flat_map(|variable| (0..model.states(variable)).map(move |state| name(variable, state)));
-        ["log10_z".to_owned()].into_iter().chain(states).collect()
+            || session.shown().flat_map(|variable| (0..model.states(variable)).map(move |state| name(variable, state)));
+        let ends =
+            states().filter(|_| *has_bounds).flat_map(|name| ["lower", "upper"].map(|end| format!("{name} {end}")));
+        ["log10_z".to_owned()].into_iter().chain(states()).chain(ends).collect()
     }
 
     fn cells(&self, out: &mut Output, _: &Session) -> io::Result<()> {
@@ -174,17 +211,22 @@ impl Filed for Posterior {
         self.marginals
             .iter()
             .flat_map(|(_, probabilities)| probabilities)
-            .try_for_each(|&probability| cell(out, probability))
+            .try_for_each(|&probability| cell(out, probability))?;
+        self.bounds().flatten().try_for_each(|bounds| cell(out, bounds.lower).and_then(|()| cell(out, bounds.upper)))
     }
 
     fn table(&self, out: &mut Output, Session { labels, .. }: &Session) -> io::Result<()> {
-        writeln!(out, "variable,state,probability{}", if self.has_std_errors() { ",std_error" } else { "" })?;
+        let errors = if self.has_std_errors() { ",std_error" } else { "" };
+        writeln!(out, "variable,state,probability{errors}{}", self.bounds().next().map_or("", |_| ",lower,upper"))?;
         for (variable, probabilities) in self.marginals.iter() {
             let name = labels.variable(variable);
             for (state, &probability) in probabilities.iter().enumerate() {
                 write!(out, "{},{}", csv_field(&name), csv_field(&labels.state(variable, state)))?;
                 cell(out, probability)?;
                 self.marginals.std_errors(variable).iter().try_for_each(|errors| cell(out, errors[state]))?;
+                if let Some(bounds) = self.marginals.bounds(variable) {
+                    cell(out, bounds[state].lower).and_then(|()| cell(out, bounds[state].upper))?;
+                }
                 out.write_all(b"\n")?;
             }
         }

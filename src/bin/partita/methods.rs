@@ -7,6 +7,7 @@ use partita::chains::{ChainOptions, Chains};
 use partita::dynamic;
 use partita::exact::{Exact, Rows};
 use partita::glauber::{Glauber, Schedule};
+use partita::jvv;
 use partita::local_metropolis::LocalMetropolis;
 use partita::rejection::Rejection;
 use partita::variational::{BeliefPropagation, Importance, MiniBucket};
@@ -44,6 +45,12 @@ pub enum Engine {
     Chains(fn(&Tuning, ChainOptions, &Model, Seed, &Control) -> Result<Chains>),
     /// Belief propagation, which counts and gives marginals.
     Beliefs,
+    /// Certified bounds on marginals.
+    Local,
+    /// Exact draws and a certified count, both from such bounds.
+    Jvv,
+    /// Exact draws from local estimates, with a report of how local they were.
+    LocalJvv,
     /// A method that only counts.
     Counter(fn(&count::Args) -> Box<dyn Estimator>),
 }
@@ -137,6 +144,30 @@ pub static METHODS: &[Method] = &[
         engine: Engine::Independent(|_| Box::new(Rejection)),
     },
     Method {
+        name: "local",
+        about: "Certain bounds from each variable's surroundings, to within --epsilon",
+        options: &["epsilon", "relative"],
+        engine: Engine::Local,
+    },
+    Method {
+        name: jvv::NAME,
+        about: "Exact draws, or certain bounds on ln Z that are --epsilon apart, from local bounds",
+        options: &["epsilon"],
+        engine: Engine::Jvv,
+    },
+    Method {
+        name: jvv::LOCAL_NAME,
+        about: "Exact draws by a distributed algorithm with local failure flags",
+        options: &[],
+        engine: Engine::LocalJvv,
+    },
+    Method {
+        name: "self-reduction",
+        about: "Z to within a factor of 1 + --epsilon, from exact draws by cftp",
+        options: &["epsilon", "delta"],
+        engine: Engine::Counter(|args| Box::new(args.accuracy.self_reduction())),
+    },
+    Method {
         name: BeliefPropagation::NAME,
         about: "Loopy belief propagation: fast, with no guarantee",
         options: &["damping"],
@@ -189,9 +220,10 @@ impl Method {
 
     pub fn performs(&self, task: Task) -> bool {
         match self.engine {
-            Engine::Auto | Engine::Exact => true,
+            Engine::Auto | Engine::Exact | Engine::Jvv => true,
+            Engine::Local => task == Task::Marginals,
             Engine::Annealing | Engine::Beliefs => task != Task::Sample,
-            Engine::Independent(_) | Engine::Chains(_) => task != Task::Count,
+            Engine::Independent(_) | Engine::Chains(_) | Engine::LocalJvv => task != Task::Count,
             Engine::Counter(_) => task == Task::Count,
         }
     }

@@ -4,8 +4,10 @@ use std::io::{self, Write};
 
 use partita::chains::{ChainOptions, KernelShares};
 use partita::diagnostics::{Diagnostics, LEAST_ESS, R_HAT_LIMIT, Verdict};
+use partita::jvv::Locality;
 
 use crate::answer::line;
+use crate::certified::{locality_json, locality_text};
 use crate::json::{Number, Object};
 use crate::session::Session;
 
@@ -18,6 +20,7 @@ pub struct Sampling {
     /// The distance from the model's law, where that is the guarantee.
     pub total_variation: Option<f64>,
     pub chains: Option<(ChainOptions, KernelShares)>,
+    pub locality: Option<Locality>,
     /// Absent where the draws were too few to be worth counting.
     pub diagnostics: Option<Diagnostics>,
 }
@@ -26,6 +29,9 @@ impl Sampling {
     pub fn json(&self, object: &mut Object<'_>, session: &Session) -> io::Result<()> {
         object.field("samples", self.draws)?;
         object.optional("total_variation", self.total_variation)?;
+        self.locality
+            .iter()
+            .try_for_each(|&locality| object.nested("locality", |object| locality_json(object, locality)))?;
         if let Some((options, kernels)) = self.chains {
             object.field("chains", options.chains)?;
             object.field("burn_in", options.burn_in)?;
@@ -52,6 +58,7 @@ impl Sampling {
 
     pub fn text(&self, out: &mut dyn Write, session: &Session) -> io::Result<()> {
         line(out, "draws", self.draws)?;
+        self.locality.iter().try_for_each(|&locality| locality_text(out, locality))?;
         match self.total_variation {
             Some(1.0..) => line(
                 out,

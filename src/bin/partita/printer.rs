@@ -47,14 +47,18 @@ impl<'s> Printer<'s> {
         let Session { model, labels, json, .. } = self.session;
         let states =
             |variable| (0..model.states(variable)).map(|state| labels.state(variable, state)).collect::<Vec<_>>();
-        let last = model.shown().enumerate().last().filter(|_| *json);
+        let last = self.session.shown().enumerate().last().filter(|_| *json);
         let Some((column, variable)) = last else { return self };
-        if model.has_names() || model.projection().is_some() || labels.variable(variable) != column.to_string() {
-            let names: Vec<_> = model.shown().map(|variable| labels.variable(variable)).collect();
+        if model.has_names()
+            || model.projection().is_some()
+            || self.session.listed.is_some()
+            || labels.variable(variable) != column.to_string()
+        {
+            let names: Vec<_> = self.session.shown().map(|variable| labels.variable(variable)).collect();
             self.shared.push(("variables", serde_json::to_vec(&names).expect("strings are JSON")));
         }
         if model.has_names() {
-            let names: Vec<_> = model.shown().map(states).collect();
+            let names: Vec<_> = self.session.shown().map(states).collect();
             self.shared.push(("states", serde_json::to_vec(&names).expect("strings are JSON")));
         }
         self

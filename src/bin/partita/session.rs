@@ -19,6 +19,10 @@ pub struct Session {
     /// The model, with the observations of `--given`.
     pub model: Model,
     pub labels: Labels,
+    /// The variables that results are confined to, in ascending order.
+    pub listed: Option<Vec<usize>>,
+    /// Whether a table of marginals needs columns for their bounds.
+    pub has_bounds: bool,
     pub format: io::Format,
     /// At least one; without an evidence file, it observes nothing.
     pub cases: Vec<Case>,
@@ -60,7 +64,21 @@ impl Session {
         let model = model.given(given)?;
         let seed = args.seed.map_or_else(fresh_seed, Ok)?;
         let inputs = args.evidence.iter().chain([&args.input.model]).cloned().collect();
-        Ok(Self { model, labels, format, cases, seed, json: args.json, control, progress, started, cancel, inputs })
+        Ok(Self {
+            model,
+            listed: None,
+            has_bounds: false,
+            labels,
+            format,
+            cases,
+            seed,
+            json: args.json,
+            control,
+            progress,
+            started,
+            cancel,
+            inputs,
+        })
     }
 
     /// From now on, Ctrl-C stops the run as a limit does. A second one ends the program at once.
@@ -79,6 +97,12 @@ impl Session {
         let is_input =
             |path: PathBuf| self.inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == path));
         path.is_file() && path.canonicalize().is_ok_and(is_input)
+    }
+
+    /// The variables that results cover, in ascending order.
+    pub fn shown(&self) -> impl Iterator<Item = usize> {
+        let all = self.listed.is_none().then(|| self.model.shown());
+        self.listed.iter().flatten().copied().chain(all.into_iter().flatten())
     }
 
     pub fn has_many_cases(&self) -> bool {
