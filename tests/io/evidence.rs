@@ -53,7 +53,7 @@ fn random_cases_survive_a_round_trip() {
     for seed in 0..300 {
         let mut rng = Seed::from(seed).rng(0);
         let cases: Vec<Vec<(usize, usize)>> = (0..rng.random_range(1..4))
-            .map(|_| (0..5).filter_map(|v| rng.random_bool(0.3).then(|| (v, rng.random_range(0..3)))).collect())
+            .map(|_| (0..5).map(|v| (v, rng.random_range(0..10))).filter(|&(_, state)| state < 3).collect())
             .collect();
         let mut text = Vec::new();
         let written: Vec<Case> = cases.iter().map(|case| Case { line: 0, observations: case.clone() }).collect();
