@@ -200,16 +200,12 @@ fn build(
     builder.variables(variables, 2)?;
     for &Term { ends: [i, j], value, line } in terms {
         let ln = -beta * value;
-        // Small exponents are the usual case, and need each of the two weights worked out only once.
-        let is_plain = ln.abs() <= MAX_LN_SPAN / 2.0;
-        let weight = |ln| if is_plain { libm::exp(ln) } else { ln };
-        let (on, off) = (weight(ln), weight(if vartype == Vartype::Spin { -ln } else { 0.0 }));
-        let (scope, table): (&[usize], &[f64]) = match vartype {
-            _ if i == j => (&[i], &[off, on]),
-            Vartype::Spin => (&[i, j], &[on, off, off, on]),
-            Vartype::Binary => (&[i, j], &[off, off, off, on]),
+        let added = match (vartype, i == j) {
+            (Vartype::Spin, true) => builder.log_factor(&[i], &[-ln, ln]),
+            (Vartype::Spin, false) => builder.log_factor(&[i, j], &[ln, -ln, -ln, ln]),
+            (Vartype::Binary, true) => builder.log_factor(&[i], &[0.0, ln]),
+            (Vartype::Binary, false) => builder.log_factor(&[i, j], &[0.0, 0.0, 0.0, ln]),
         };
-        let added = if is_plain { builder.factor(scope, table) } else { builder.log_factor(scope, table) };
         added.map_err(|error| scanner.fault_at(line, error))?;
     }
     let model = builder.build();
