@@ -3,7 +3,7 @@ use serde_json::json;
 use crate::{Desk, assert_near, number};
 
 const CHAINS: &[&str] = &["glauber", "glauber-random", "metropolis", "luby-glauber", "local-metropolis"];
-const EXACT: &[&str] = &["exact", "cftp", "rejection"];
+const EXACT: &[&str] = &["exact", "cftp", "resample", "spatial", "rejection"];
 
 /// Some twenty checks at six standard errors, so a correct program fails with a chance below 1e-6.
 #[test]
