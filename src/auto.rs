@@ -5,9 +5,11 @@
 //! **Guarantee.** That of the method, which the answer carries. [`exact`](crate::exact) is used
 //! wherever it fits. Otherwise marginals and draws come from [`glauber`](crate::glauber) chains:
 //! marginals only if the chains look mixed, and draws with the law
-//! [`Asymptotic`](crate::Law::Asymptotic). There is no second method for ln Z.
+//! [`Asymptotic`](crate::Law::Asymptotic). A formula without weights is counted and drawn
+//! from by [`hashing`](crate::hashing) instead. There is no other second method for ln Z.
 //!
-//! **Cost.** The method's. Finding that a model is too wide for `exact` takes up to two seconds.
+//! **Cost.** The method's. Finding that a model is too wide for `exact` takes up to two seconds,
+//! or for a formula up to 30 s or half the time limit.
 //!
 //! ```
 //! use partita::model::{Lattice, families};
@@ -23,10 +25,13 @@
 //! # Ok::<(), partita::Error>(())
 //! ```
 
+use std::time::Duration;
+
 use crate::chains::{ChainOptions, Chains};
 use crate::diagnostics::Diagnostics;
 use crate::exact::{self, DEFAULT_PATIENCE, Exact};
 use crate::glauber::{Glauber, Schedule};
+use crate::hashing::{self, AlmostUniform, Hashing};
 use crate::{
     Control, Draws, Error, Estimator, Law, LnZ, Marginals, Method, Model, Result, Run, Sampler, Seed, Sink, Stop,
 };
@@ -42,6 +47,8 @@ const WANTED_ERROR: f64 = 0.004;
 /// With no time limit, no round starts after this many site updates, or after this many sweeps.
 const MOST_UPDATES: u64 = 4_000_000_000;
 const MOST_SWEEPS: u64 = 300_000;
+/// How long exact inference is tried on a formula when there is no time limit.
+const FORMULA_PATIENCE: Duration = Duration::from_secs(30);
 
 /// An answer, and how it was reached.
 #[derive(Clone, Debug, PartialEq)]
@@ -60,6 +67,10 @@ pub struct Chosen<T> {
 impl<T> Chosen<T> {
     fn exactly(value: T) -> Self {
         Self { value, method: exact::NAME, reason: "exact inference fits the limits".to_owned(), diagnostics: None }
+    }
+
+    fn by_hashing(value: T, reason: String) -> Self {
+        Self { value, method: hashing::NAME, reason, diagnostics: None }
     }
 
     fn by_chains(value: T, reason: String, diagnostics: Option<Diagnostics>) -> Self {
@@ -93,15 +104,25 @@ impl Sampler for AnySampler {
 }
 
 /// The settings of the automatic choice: an [`Estimator`] and a [`Method`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Auto {
     /// The options of chains, should they be used. If `None`, options that suit the model.
     pub chains: Option<ChainOptions>,
+    /// The accuracy of a formula's count, should it be hashed.
+    pub hashing: Hashing,
+    /// The tolerance of a formula's draws, should it be hashed.
+    pub almost_uniform: AlmostUniform,
 }
 
 impl Auto {
     /// ln Z. A model that is too wide for exact inference is refused with its cost.
     pub fn ln_z(&self, model: &Model, seed: Seed, control: &Control) -> Result<Run<Chosen<LnZ>>> {
+        if can_hash(model) {
+            return match on_formula(control, |exact, control| exact.estimate(model, seed, control))? {
+                Ok(run) => Ok(run.map(Chosen::exactly)),
+                Err(why) => Ok(self.hashing.estimate(model, seed, control)?.map(|ln_z| Chosen::by_hashing(ln_z, why))),
+            };
+        }
         match or_obstacle(model, Exact::default().estimate(model, seed, control))? {
             Ok(run) => Ok(run.map(Chosen::exactly)),
             Err(obstacle) => {
@@ -121,6 +142,15 @@ impl Auto {
 
     /// A sampler that suits about `draws` draws.
     pub fn sampler(&self, model: &Model, draws: u64, seed: Seed, control: &Control) -> Result<Chosen<AnySampler>> {
+        if can_hash(model) {
+            return Ok(match on_formula(control, |exact, control| exact.start(model, seed, control))? {
+                Ok(sampler) => Chosen::exactly(AnySampler::Independent(sampler)),
+                Err(why) => {
+                    let sampler = AlmostUniform { draws, ..self.almost_uniform }.start(model, seed, control)?;
+                    Chosen::by_hashing(AnySampler::Independent(sampler), why)
+                }
+            });
+        }
         Ok(match or_obstacle(model, leaving_time(control).start(model, seed, control))? {
             Ok(sampler) => Chosen::exactly(AnySampler::Independent(sampler)),
             Err(obstacle) => {
@@ -185,11 +215,33 @@ fn leaving_time(control: &Control) -> Exact {
     }
 }
 
+fn can_hash(model: &Model) -> bool {
+    model.is_formula() && Hashing::check(model).is_ok()
+}
+
+/// Tries exact inference, whose search has no forecast, in a way that leaves time for hashing.
+fn on_formula<T>(control: &Control, attempt: impl FnOnce(Exact, &Control) -> Result<T>) -> Result<Result<T, String>> {
+    let (patience, sooner) = match control.time_left() {
+        Some(left) => {
+            (leaving_time(control).patience.map(|most| most / 2), control.clone().with_time_limit(left.mul_f64(0.7)))
+        }
+        None => (Some(FORMULA_PATIENCE), control.clone()),
+    };
+    match attempt(Exact { patience }, &sooner) {
+        Err(Error::Unsupported { .. } | Error::MemoryLimit { .. } | Error::Stopped { stop: Stop::TimeLimit, .. }) => {
+            Ok(Err("exact inference did not finish within its share of the limits".to_owned()))
+        }
+        outcome => outcome.map(Ok),
+    }
+}
+
 /// Separates an obstacle that another method may get round from an error that none would.
 fn or_obstacle<T>(model: &Model, outcome: Result<T>) -> Result<Result<T, String>> {
-    model.refuse_projection(NAME)?;
     match outcome {
-        Err(error @ (Error::Unsupported { .. } | Error::MemoryLimit { .. })) => Ok(Err(error.to_string())),
+        // Chains cannot honour a projection.
+        Err(error @ (Error::Unsupported { .. } | Error::MemoryLimit { .. })) if model.projection().is_none() => {
+            Ok(Err(error.to_string()))
+        }
         outcome => outcome.map(Ok),
     }
 }

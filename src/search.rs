@@ -1,15 +1,25 @@
-//! Finding a feasible state: backtracking with propagation, conflict weights and restarts.
+//! Finding a feasible state.
+//!
+//! Backtracking with propagation, conflict weights and restarts settles an easy model in linear
+//! time. Once it has met many conflicts, it takes turns with a search that learns clauses and
+//! eliminates parities.
 
 use std::collections::BinaryHeap;
 
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
+use crate::independent::Meter;
 use crate::model::{Conflict, Support};
+use crate::sat::Feasibility;
 use crate::{Control, Error, Model, Result, Seed, State, Stop};
 
 /// The work allowed beyond a few passes over the model when the caller sets no limit.
 const DEFAULT_WORK: u64 = 100_000_000;
+/// The conflicts after which the learning search is given its first turn.
+const EASY_CONFLICTS: u64 = 200;
+/// A turn of that search is this many times as long as all the work before it.
+const TURN: u64 = 2;
 
 /// A random state of positive weight that agrees with the evidence. Its law is not the model's.
 ///
@@ -106,7 +116,16 @@ impl<'m> Search<'m> {
         let mut decisions: Vec<Decision> = Vec::new();
         let (started, mut next_check) = (self.work, self.work + (1 << 14));
         let (mut conflicts, mut restarts, mut cursor) = (0u64, 1u64, 0);
+        let (mut all_conflicts, mut next_turn, mut learner) = (0, 0, None);
         loop {
+            if all_conflicts >= EASY_CONFLICTS && self.work >= next_turn {
+                let spent = self.work - started;
+                let left = budget.min(control.work_limit().unwrap_or(u64::MAX)).saturating_sub(spent);
+                if let Some(state) = self.learn(&mut learner, left.min(TURN * spent), rng, control)? {
+                    return Ok(state);
+                }
+                next_turn = self.work + spent;
+            }
             if self.work >= next_check {
                 next_check = self.work + (1 << 14);
                 control.check(self.work - started, UNFINISHED)?;
@@ -129,7 +148,7 @@ impl<'m> Search<'m> {
             let mut outcome = self.support.assign(variable, state);
             self.charge(mark);
             while let Err(Conflict(factor)) = outcome {
-                conflicts += 1;
+                (conflicts, all_conflicts) = (conflicts + 1, all_conflicts + 1);
                 self.blame_factor(factor);
                 let latest = decisions.pop().ok_or(Error::Infeasible)?;
                 (mark, cursor) = (latest.mark, latest.cursor);
@@ -149,6 +168,24 @@ impl<'m> Search<'m> {
                 decisions.clear();
             }
         }
+    }
+
+    /// Gives the learning search a turn of `work`. Limits are left for the caller to notice.
+    fn learn(
+        &mut self,
+        learner: &mut Option<Feasibility>,
+        work: u64,
+        rng: &mut ChaCha8Rng,
+        control: &Control,
+    ) -> Result<Option<Vec<State>>> {
+        if learner.is_none() {
+            *learner = Feasibility::new(self.model, work, rng, control)?;
+        }
+        let Some(learner) = learner else { return Ok(None) };
+        let mut meter = Meter::new(control, work);
+        let outcome = learner.find(&mut meter);
+        self.work += meter.work();
+        outcome.ok().map(|state| state.ok_or(Error::Infeasible)).transpose()
     }
 
     fn is_open(&self, variable: usize) -> bool {

@@ -13,8 +13,17 @@ use crate::{Control, Error, LnZ, Model, Result, Run};
 const ALWAYS_ALLOWED: f64 = 1e9;
 
 /// The answer for a model with no feasible state.
-pub(super) fn nothing(model: &Model) -> LnZ {
+pub(crate) fn nothing(model: &Model) -> LnZ {
     LnZ::exact(f64::NEG_INFINITY, model.counts_states().then_some(BigUint::ZERO))
+}
+
+/// Combines neighbours in rounds, which keeps a product of many big integers from taking quadratic time.
+pub(crate) fn balanced<T>(mut values: Vec<T>, mut combine: impl FnMut(T, T) -> T) -> Option<T> {
+    while values.len() > 1 {
+        let mut rest = values.into_iter();
+        values = std::iter::from_fn(|| rest.by_ref().take(2).reduce(&mut combine)).collect();
+    }
+    values.pop()
 }
 
 impl Plan {
@@ -55,10 +64,7 @@ impl Plan {
             let Some(count) = count else { return Ok(None) };
             counts.push(count);
         }
-        while counts.len() > 1 {
-            counts = counts.chunks(2).map(|pair| pair.iter().product()).collect();
-        }
-        Ok(counts.pop())
+        Ok(balanced(counts, |a, b| a * b))
     }
 }
 

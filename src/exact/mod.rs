@@ -1,4 +1,4 @@
-//! Exact inference by variable elimination.
+//! Exact inference by variable elimination, or by search with component caching.
 //!
 //! **Result.** ln Z (with the whole number, where Z counts states), all marginals, independent
 //! draws and a most probable state. [`Rows`] answers many rows of evidence from one plan.
@@ -6,8 +6,10 @@
 //! **Guarantee.** Exact up to `f64` rounding, for any Z and any weights. No product is allowed to
 //! underflow or overflow: where `f64` cannot hold a table, every entry gets its own exponent.
 //!
-//! **Preconditions.** No projection, and a small enough width after simplification. A model that is
-//! too wide is refused with its predicted cost, which [`Exact::forecast`] also reports.
+//! **Preconditions.** A small enough width after simplification. A model that is too wide is
+//! refused with its predicted cost, which [`Exact::forecast`] also reports. A formula, or a model of
+//! mostly hard constraints, is also searched, which often succeeds at far greater widths. Only the
+//! search honours a projection; it gives no forecast, no most probable state and no [`Rows`].
 //!
 //! **Cost.** Exponential in the width and linear in the size. All marginals take two to four times
 //! as long as ln Z. A tight memory limit costs time, and a seed only steers the search for a plan.
@@ -31,15 +33,18 @@
 //! Kourtis, *Hyper-optimized tensor network contraction* (2021).
 
 mod chain;
+mod choice;
 mod count;
 mod forecast;
 mod part;
 mod plan;
 mod rows;
 mod sampler;
+mod search;
 
 use std::time::Duration;
 
+pub(crate) use count::{balanced, nothing};
 pub use forecast::Forecast;
 pub use rows::Rows;
 
@@ -105,7 +110,8 @@ impl Exact {
 
     /// All marginals, in one pass to the root and back.
     pub fn marginals(&self, model: &Model, seed: Seed, control: &Control) -> Result<Run<Posterior>> {
-        Plan::new(*self, model, Task::Marginals, seed, control)?.ok_or(Error::Infeasible)?.posterior(control)
+        let by_plan = |plan: Option<Plan>| plan.ok_or(Error::Infeasible)?.posterior(control);
+        choice::answer((*self, Task::Marginals), model, (seed, control), by_plan, |search| search.posterior())
     }
 
     /// A state of the greatest weight among those that agree with the evidence.
@@ -124,16 +130,19 @@ impl Estimator for Exact {
     /// The count is given if every weight is 0 or 1, unless big integers would take too long: over
     /// the time allowed for a formula, and over a second or the rest of the run for tables.
     fn estimate(&self, model: &Model, seed: Seed, control: &Control) -> Result<Run<LnZ>> {
-        match Plan::new(*self, model, Task::Count, seed, control)? {
+        let by_plan = |plan: Option<Plan>| match plan {
             Some(plan) => plan.ln_z(control),
-            None => Ok(Run::finished(count::nothing(model), 0)),
-        }
+            None => Ok(Run::finished(nothing(model), 0)),
+        };
+        choice::answer((*self, Task::Count), model, (seed, control), by_plan, |search| search.ln_z())
     }
 }
 
 impl Method for Exact {
     fn start(&self, model: &Model, seed: Seed, control: &Control) -> Result<Box<dyn Sampler + Send>> {
-        let plan = Plan::new(*self, model, Task::Draws, seed.child(0), control)?.ok_or(Error::Infeasible)?;
-        Ok(Box::new(sampler::ExactSampler::new(plan, seed.child(1), control)?))
+        let by_plan = |plan: Option<Plan>| -> Result<Box<dyn Sampler + Send>> {
+            Ok(Box::new(sampler::ExactSampler::new(plan.ok_or(Error::Infeasible)?, seed.child(1), control)?))
+        };
+        choice::answer((*self, Task::Draws), model, (seed.child(0), control), by_plan, |search| search.sampler())
     }
 }

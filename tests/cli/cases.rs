@@ -19,16 +19,11 @@ fn rows() -> impl Iterator<Item = Row> {
 }
 
 #[test]
-fn every_count_is_right_or_its_projection_is_refused() {
+fn every_count_is_right() {
     let desk = Desk::new();
     for row in rows().filter(|row| row.log10_z != "error") {
         for method in ["auto", "exact"] {
-            let outcome = desk.run(&format!("count {} --method {method}", row.arguments));
-            if row.arguments.contains("projected") && outcome.status != Some(0) {
-                outcome.fails(3, &["project"]);
-                continue;
-            }
-            let result = outcome.json();
+            let result = desk.run(&format!("count {} --method {method}", row.arguments)).json();
             assert_eq!(result["guarantee"], "exact", "{}", row.arguments);
             assert_near(number(&result["log10_z"]), row.log10_z.parse().unwrap(), 1e-6);
             assert!(row.count == "-" || result["count"] == row.count, "{result}");

@@ -198,8 +198,8 @@ fn the_thread_count_changes_no_bit() {
 }
 
 #[test]
-fn a_projection_is_refused() {
-    let model = common::path(3, common::EXCLUSION).projected([0, 2]).unwrap();
+fn a_projection_that_hides_weights_is_refused() {
+    let model = common::path(3, common::ASYMMETRIC).projected([0, 2]).unwrap();
     let control = Control::default();
     assert!(matches!(EXACT.estimate(&model, seed(), &control), Err(Error::Unsupported { .. })));
     assert!(matches!(EXACT.marginals(&model, seed(), &control), Err(Error::Unsupported { .. })));

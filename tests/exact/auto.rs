@@ -52,8 +52,8 @@ fn errors_that_no_method_would_avoid_are_passed_on() {
     let impossible = common::path(2, common::EXCLUSION).given([(0, 1), (1, 1)]).unwrap();
     assert_eq!(auto::ln_z(&impossible).unwrap().value.estimate, f64::NEG_INFINITY);
     assert!(matches!(auto::marginals(&impossible, 1), Err(Error::Infeasible)));
-    let projected = common::path(3, common::EXCLUSION).projected([0]).unwrap();
+    let projected = common::path(3, common::ASYMMETRIC).projected([0]).unwrap();
     assert!(
-        matches!(auto::draws(&projected, 1, 1), Err(Error::Unsupported { cause, .. }) if cause.contains("projected"))
+        matches!(auto::draws(&projected, 1, 1), Err(Error::Unsupported { cause, .. }) if cause.contains("projection"))
     );
 }

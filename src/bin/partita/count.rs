@@ -26,6 +26,9 @@ pub struct Args {
     /// Write the result to a .csv or .PR file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Print the lines of the Model Counting Competition
+    #[arg(long, conflicts_with_all = ["output", "json"])]
+    competition: bool,
     #[command(flatten)]
     common: Common,
     #[command(flatten)]
@@ -43,9 +46,11 @@ pub fn run(args: &Args) -> Result<()> {
         let (model, seed, control) = (&session.model_of(case)?, session.seed_of(case), &session.control);
         match args.method.engine {
             Engine::Auto => {
-                Ok(Answer::chosen(Auto::default().ln_z(model, seed, control)?, |ln_z| (ln_z.guarantee, Count(ln_z))))
+                let auto = Auto { hashing: args.accuracy.hashing(), ..Auto::default() };
+                Ok(Answer::chosen(auto.ln_z(model, seed, control)?, |ln_z| (ln_z.guarantee, Count(ln_z))))
             }
             Engine::Exact => Ok(answer(args.method.name, Exact::default().estimate(model, seed, control)?)),
+            Engine::Hashing => Ok(answer(args.method.name, args.accuracy.hashing().estimate(model, seed, control)?)),
             Engine::Annealing => Ok(answer(args.method.name, args.accuracy.ais().estimate(model, seed, control)?)),
             Engine::Counter(settings) => Ok(answer(args.method.name, settings(args).estimate(model, seed, control)?)),
             Engine::Beliefs => match args.propagation.run(session, case) {
@@ -60,6 +65,9 @@ pub fn run(args: &Args) -> Result<()> {
             }
         }
     };
+    if args.competition {
+        return crate::competition::deliver(session, || solve(0).map(|answer| answer.body.0));
+    }
     deliver(session, args.output.as_deref(), |print| {
         let Some(mut rows) = args.method.shared_plan(session)? else {
             return session.each_case(|case| print(case, solve(case)));

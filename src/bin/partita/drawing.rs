@@ -44,6 +44,9 @@ impl Started {
                 });
             }
             Engine::Exact => AnySampler::Independent(Exact::default().start(&model, seed, control)?),
+            Engine::Hashing => {
+                AnySampler::Independent(tuning.accuracy.almost_uniform(draws).start(&model, seed, control)?)
+            }
             Engine::Annealing => unreachable!("annealing is not offered for drawing"),
             Engine::Independent(settings) => AnySampler::Independent(settings(tuning).start(&model, seed, control)?),
             Engine::Chains(start) => {
@@ -108,7 +111,8 @@ impl Started {
 impl Tuning {
     pub fn auto(&self, model: &Model, draws: u64) -> Auto {
         let is_tuned = self.chains.is_some() || self.burn_in.is_some() || self.thin.is_some();
-        Auto { chains: is_tuned.then(|| self.chain_options(model, draws)) }
+        let chains = is_tuned.then(|| self.chain_options(model, draws));
+        Auto { chains, almost_uniform: self.accuracy.almost_uniform(draws), ..Auto::default() }
     }
 
     fn chain_options(&self, model: &Model, draws: u64) -> ChainOptions {

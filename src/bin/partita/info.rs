@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use partita::exact::{self, Exact, Forecast};
+use partita::hashing::Hashing;
 use partita::io::{Output, lattice_shape};
 use partita::jvv::Regime;
 use partita::model::Table;
@@ -82,7 +83,7 @@ fn forecasts(model: &Model, session: &Session) -> Result<[Forecast; 2]> {
 
 /// Why a method cannot take this model at all. What it would cost is another matter.
 fn obstacle(method: &Method, model: &Model, session: &Session) -> Option<String> {
-    if model.projection().is_some() {
+    if model.projection().is_some() && !matches!(method.engine, Engine::Exact | Engine::Hashing) {
         return Some("a projection cannot be honoured; --no-projection works on all variables".to_owned());
     }
     match method.engine {
@@ -90,6 +91,10 @@ fn obstacle(method: &Method, model: &Model, session: &Session) -> Option<String>
             None
         }
         Engine::Local | Engine::Jvv | Engine::LocalJvv => None,
+        Engine::Hashing => Hashing::check(model).err().map(|error| match error {
+            Error::Unsupported { cause, .. } => cause,
+            error => error.to_string(),
+        }),
         Engine::Independent(settings) => {
             let control = session.control.clone().with_time_limit(TRIAL);
             match settings(&Tuning::default()).start(model, session.seed_of(0), &control).err()? {

@@ -4,6 +4,7 @@ mod answer;
 mod args;
 mod beliefs;
 mod certified;
+mod competition;
 mod convert;
 mod count;
 mod drawing;

@@ -57,8 +57,10 @@ pub fn run(args: &Args) -> Result<()> {
     if session.listed.is_some() && args.output.as_deref().is_some_and(|path| extension(path) == "mar") {
         return Err(misuse("variables", "a .MAR file holds every variable, so name the file .csv"));
     }
-    let averages =
-        matches!(args.method.engine, Engine::Independent(_) | Engine::Chains(_) | Engine::Jvv | Engine::LocalJvv);
+    let averages = matches!(
+        args.method.engine,
+        Engine::Hashing | Engine::Independent(_) | Engine::Chains(_) | Engine::Jvv | Engine::LocalJvv
+    );
     args.method.warn_of_unused(
         &[
             args.tuning.given(),
@@ -80,7 +82,9 @@ pub fn run(args: &Args) -> Result<()> {
                 ais.marginals(&session.model_of(case)?, session.seed_of(case), &session.control)?;
             Ok(Answer::new(args.method.name, marginals.guarantee(), stop, Posterior { marginals, log10_z: None }))
         }
-        Engine::Independent(_) | Engine::Chains(_) | Engine::Jvv | Engine::LocalJvv => from_draws(args, session, case),
+        Engine::Hashing | Engine::Independent(_) | Engine::Chains(_) | Engine::Jvv | Engine::LocalJvv => {
+            from_draws(args, session, case)
+        }
         Engine::Local => {
             let Run { value: marginals, stop, .. } = args.question.certify(&args.tuning.accuracy, session, case)?;
             Ok(Answer::new(args.method.name, marginals.guarantee(), stop, Posterior { marginals, log10_z: None }))

@@ -7,6 +7,7 @@ use partita::chains::{ChainOptions, Chains};
 use partita::dynamic;
 use partita::exact::{Exact, Rows};
 use partita::glauber::{Glauber, Schedule};
+use partita::hashing::{AlmostUniform, Hashing};
 use partita::jvv;
 use partita::local_metropolis::LocalMetropolis;
 use partita::rejection::Rejection;
@@ -35,10 +36,12 @@ pub struct Method {
 pub enum Engine {
     /// The library chooses.
     Auto,
-    /// Variable elimination, which answers every question.
+    /// Elimination or search, which answers every question.
     Exact,
     /// Annealed importance sampling, which weighs its chains and so gives no draws.
     Annealing,
+    /// Random parity constraints, which count and draw.
+    Hashing,
     /// A sampler whose draws are independent.
     Independent(fn(&Tuning) -> Box<dyn partita::Method>),
     /// Markov chains, whose draws are judged for mixing.
@@ -58,10 +61,15 @@ pub enum Engine {
 const CHAIN_OPTIONS: &[&str] = &["chains", "burn-in", "thin"];
 
 pub static METHODS: &[Method] = &[
-    Method { name: "auto", about: "Chosen from the model", options: CHAIN_OPTIONS, engine: Engine::Auto },
+    Method {
+        name: "auto",
+        about: "Chosen from the model",
+        options: &["chains", "burn-in", "thin", "epsilon", "delta"],
+        engine: Engine::Auto,
+    },
     Method {
         name: "exact",
-        about: "Variable elimination, for models of small width",
+        about: "Variable elimination, or search with component caching for formulas",
         options: &[],
         engine: Engine::Exact,
     },
@@ -118,6 +126,12 @@ pub static METHODS: &[Method] = &[
         about: "Annealed importance sampling, until the standard error is --epsilon",
         options: &["epsilon"],
         engine: Engine::Annealing,
+    },
+    Method {
+        name: "hashing",
+        about: "Random parities, for formulas: counts within 1 + --epsilon, draws within --epsilon of uniform",
+        options: &["epsilon", "delta"],
+        engine: Engine::Hashing,
     },
     Method {
         name: "cftp",
@@ -196,6 +210,15 @@ pub static METHODS: &[Method] = &[
 ];
 
 impl Accuracy {
+    pub fn hashing(&self) -> Hashing {
+        let usual = Hashing::default();
+        Hashing { epsilon: self.epsilon.unwrap_or(usual.epsilon), delta: self.delta.unwrap_or(usual.delta), ..usual }
+    }
+
+    pub fn almost_uniform(&self, draws: u64) -> AlmostUniform {
+        AlmostUniform { tolerance: self.epsilon.unwrap_or(AlmostUniform::default().tolerance), draws }
+    }
+
     pub fn ais(&self) -> Ais {
         self.epsilon.map_or_else(Ais::default, |std_error| Ais { std_error })
     }
@@ -220,7 +243,7 @@ impl Method {
 
     pub fn performs(&self, task: Task) -> bool {
         match self.engine {
-            Engine::Auto | Engine::Exact | Engine::Jvv => true,
+            Engine::Auto | Engine::Exact | Engine::Hashing | Engine::Jvv => true,
             Engine::Local => task == Task::Marginals,
             Engine::Annealing | Engine::Beliefs => task != Task::Sample,
             Engine::Independent(_) | Engine::Chains(_) | Engine::LocalJvv => task != Task::Count,

@@ -8,9 +8,11 @@ mod forest;
 mod graph;
 mod layout;
 mod min_fill;
+mod order;
 mod schedule;
 mod search;
 
+pub(crate) use order::greedy_order;
 pub(crate) use schedule::{Demand, Pass, Schedule};
 pub(crate) use search::{Goal, Search};
 

@@ -1,0 +1,29 @@
+//! An elimination order by itself, for methods that only take it as a guide.
+
+use std::cell::Cell;
+
+use super::Network;
+use super::graph::{Graph, Order};
+use super::min_fill::{Elimination, Rule};
+use crate::{Control, Seed};
+
+/// The looks at the limits, some milliseconds apart, after which a greedy order is given up.
+const MOST_LOOKS: usize = 32;
+
+/// The best of a few quick orders, however wide. `None` if the graph is too dense for any.
+pub(crate) fn greedy_order(network: &Network, seed: Seed, control: &Control) -> Option<Vec<u32>> {
+    let graph = Graph::new(network)?;
+    let mut best: Order = graph.sweep(0, f64::INFINITY)?;
+    let start = Elimination::new(&graph);
+    let looks = Cell::new(0);
+    let should_stop =
+        || looks.replace(looks.get() + 1) > MOST_LOOKS + graph.len() / 4096 || control.should_stop(0).is_some();
+    for (rule, stream) in [(Rule::Fill, 0), (Rule::MeanFill, 1)] {
+        best = start.clone().run((rule, 0.0), &mut seed.rng(stream), best.entries, should_stop).unwrap_or(best);
+    }
+    let mut is_hub = vec![false; graph.len()];
+    graph.hubs.iter().for_each(|&hub| is_hub[hub as usize] = true);
+    best.variables.retain(|&variable| !is_hub[variable as usize]);
+    best.variables.extend(&graph.hubs);
+    Some(best.variables)
+}

@@ -1,0 +1,153 @@
+//! Search with component caching.
+
+use std::time::Duration;
+
+use num_bigint::BigUint;
+use partita::auto::Auto;
+use partita::exact::Exact;
+use partita::model::Table;
+use partita::{Control, Error, Estimator, Guarantee, Law, LnZ, Method, Model, Sampler, Seed, Stop};
+
+use crate::common::{FALSE_ALARM, on_threads, random_model};
+use crate::formulas::{Solutions, add_gate, biased, booleans, for_search, literals, mixed, three_cnf};
+
+const EXACT: Exact = Exact { patience: None };
+
+fn ln_z(model: &Model, control: &Control) -> LnZ {
+    EXACT.estimate(model, Seed::from(1), control).unwrap().value
+}
+
+/// Returns whether there is a solution.
+fn check_against_listing(model: &Model, label: u64) -> bool {
+    let (all, control) = (Solutions::of(model), Control::default());
+    let found = ln_z(model, &control);
+    let posterior = EXACT.marginals(model, Seed::from(1), &control);
+    assert!(found.count.is_none_or(|count| count == all.0.len().into()), "{label}");
+    if all.0.is_empty() {
+        assert!(found.estimate == f64::NEG_INFINITY && matches!(posterior, Err(Error::Infeasible)), "{label}");
+        return false;
+    }
+    let posterior = posterior.unwrap().value;
+    assert!([found.estimate, posterior.ln_z].iter().all(|ln| (ln - all.total().ln()).abs() < 1e-9), "{label}");
+    for (column, (_, probabilities)) in posterior.marginals.iter().enumerate() {
+        let is_right = |(state, found): (usize, &f64)| (found - all.probability(column, state)).abs() < 1e-9;
+        assert!(probabilities.iter().enumerate().all(is_right), "{label}");
+    }
+    true
+}
+
+#[test]
+fn projected_and_weighted_formulas_agree_with_their_solutions() {
+    let feasible = (0..1000).filter(|&seed| check_against_listing(&mixed(2 * seed + 1, seed % 2 == 0), seed)).count();
+    assert!((500..1000).contains(&feasible), "{feasible}");
+}
+
+#[test]
+fn tables_of_any_shape_are_searched() {
+    for seed in 0..400 {
+        let model = random_model(seed, true);
+        let mut builder = Model::builder();
+        model.domains().iter().for_each(|&states| _ = builder.variable(states.into()).unwrap());
+        for factor in model.factors() {
+            let scope: Vec<usize> = factor.scope.iter().map(|&variable| variable as usize).collect();
+            match factor.table {
+                Table::Dense(weights) => builder.factor(&scope, weights),
+                Table::Clause(no) => {
+                    builder.clause(&scope.iter().zip(no).map(|(&at, &no)| (at, no == 0)).collect::<Vec<_>>())
+                }
+                Table::Parity { odd } => builder.parity(&scope, odd),
+            }
+            .unwrap();
+        }
+        if seed % 8 == 0 {
+            let large = builder.variable(11).unwrap();
+            builder.factor(&[large], &std::array::from_fn::<_, 11, _>(|state| (state % 4) as f64)).unwrap();
+        }
+        let evidence = model.evidence().map(|(variable, state)| (variable, state.into()));
+        check_against_listing(&for_search(builder).given(evidence).unwrap(), seed);
+    }
+}
+
+#[test]
+fn learning_and_a_small_cache_lose_no_solution() {
+    for seed in 0..40 {
+        let model = three_cnf(26, 70 + seed as usize, seed).build().projected(0..25 - seed as usize % 9).unwrap();
+        let expected = Solutions::of(&model).0.len();
+        assert_eq!(ln_z(&model, &Control::default()).count, Some(expected.into()), "{seed}");
+    }
+    // Splitting a count on one variable takes the search along other paths.
+    for (variables, clauses) in [(50, 110), (150, 615)] {
+        let model = for_search(three_cnf(variables, clauses, 3));
+        let tight = Control::default().with_memory_limit(200_000);
+        let half = |state| ln_z(&model.given([(0, state)]).unwrap(), &tight).count.unwrap();
+        assert_eq!(ln_z(&model, &Control::default()).count, Some(half(0) + half(1)));
+    }
+}
+
+#[test]
+fn draws_follow_the_projected_law() {
+    let mut caught = 0;
+    for seed in 0..24 {
+        let model = mixed(2 * seed + 1, true);
+        let Ok(mut sampler) = EXACT.start(&model, Seed::from(seed), &Control::default()) else { continue };
+        let (all, draws) = (Solutions::of(&model), sampler.draws(10_000, &Control::default()).unwrap());
+        assert_eq!(sampler.law(), Law::Exact);
+        assert!(all.p_value(draws.iter()) > FALSE_ALARM, "{seed}");
+        caught += usize::from(all.p_value(biased(&draws)) < FALSE_ALARM);
+    }
+    assert!(caught >= 8, "{caught}");
+}
+
+#[test]
+fn a_circuit_too_wide_to_eliminate_is_counted_and_drawn() {
+    let (mut builder, mut rng) = (booleans(900), Seed::from(1).rng(0));
+    (200..900).for_each(|output| add_gate(&mut builder, output, &literals(&mut rng, output, 3)));
+    builder.clause(&[(0, true), (1, true)]).unwrap();
+    let (model, control) = (builder.build(), Control::default());
+    assert_eq!(ln_z(&model, &control).count, Some(BigUint::from(3u8) << 198));
+    let draws = || EXACT.start(&model, Seed::from(1), &control).unwrap().draws(900, &control).unwrap();
+    let first = on_threads(1, draws);
+    assert_eq!(first, on_threads(3, draws));
+    assert!(first.iter().all(|draw| model.is_feasible(draw)));
+    // Six standard errors.
+    assert!(first.iter().filter(|draw| draw[0] == 1).count().abs_diff(600) < 85);
+}
+
+#[test]
+fn a_long_chain_needs_no_deep_stack_and_no_narrow_range() {
+    const LENGTH: usize = 20_000;
+    let mut builder = booleans(LENGTH);
+    (1..LENGTH).for_each(|at| _ = builder.clause(&[(at - 1, false), (at, true)]).unwrap());
+    (0..LENGTH).for_each(|at| _ = builder.factor(&[at], &[1e-200, 2e-200]).unwrap());
+    let mut one_clause = booleans(1500);
+    one_clause.clause(&(0..1500).map(|at| (at, true)).collect::<Vec<_>>()).unwrap();
+    let solve = || [builder, one_clause].map(|builder| ln_z(&for_search(builder), &Control::default()));
+    let [chain, clause] = std::thread::Builder::new().stack_size(1 << 17).spawn(solve).unwrap().join().unwrap();
+    let expected = LENGTH as f64 * 2e-200f64.ln() + 2f64.ln();
+    assert!((chain.estimate - expected).abs() < 1e-6, "{chain:?}");
+    assert_eq!(clause.count, Some((BigUint::from(1u8) << 1500) - 1u8));
+}
+
+#[test]
+fn limits_refuse_and_auto_goes_on_by_hashing() {
+    let (model, seed) = (for_search(three_cnf(90, 120, 1)), Seed::from(1));
+    let stopped = EXACT.estimate(&model, seed, &Control::default().with_work_limit(100_000));
+    assert!(matches!(stopped, Err(Error::Stopped { stop: Stop::WorkLimit, .. })));
+    let impatient = Exact { patience: Some(Duration::from_millis(1)) }.estimate(&model, seed, &Control::default());
+    assert!(matches!(impatient, Err(Error::Unsupported { .. })));
+    let (smaller, cramped) = (for_search(three_cnf(60, 70, 1)), Control::default().with_memory_limit(100_000));
+    assert!(matches!(EXACT.marginals(&smaller, seed, &cramped), Err(Error::MemoryLimit { .. })));
+    let chosen = Auto::default().sampler(&smaller, 10, seed, &cramped).unwrap();
+    assert_eq!(chosen.method, "hashing");
+    assert_ne!(chosen.value.law(), Law::Asymptotic);
+
+    let (mut dense, mut rng) = (booleans(120), seed.rng(0));
+    for _ in 0..60 {
+        let terms: Vec<usize> = literals(&mut rng, 120, 40).into_iter().map(|term| term.0).collect();
+        dense.parity(&terms, false).unwrap();
+    }
+    let control = Control::default().with_time_limit(Duration::from_secs(3));
+    let chosen = Auto::default().ln_z(&for_search(dense), seed, &control).unwrap().value;
+    assert!(chosen.value.guarantee <= Guarantee::Probable);
+    assert!(chosen.value.certified.contains(60.0 * 2f64.ln()));
+}

@@ -1,0 +1,9 @@
+//! Formulas: exact search, hashing, and the search for a feasible state.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod exact;
+mod feasible;
+mod formulas;
+mod hashing;
