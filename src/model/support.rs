@@ -21,6 +21,8 @@ pub(crate) struct Support<'m> {
     /// Scratch for dense tables: the values seen in a positive entry, and the tuple being tried.
     witnessed: Vec<bool>,
     tuple: Vec<State>,
+    /// A lower bound on the first live value at each position of the factor under revision.
+    firsts: Vec<State>,
 }
 
 impl<'m> Support<'m> {
@@ -44,6 +46,7 @@ impl<'m> Support<'m> {
             queued,
             witnessed: vec![false; values],
             tuple: Vec::new(),
+            firsts: Vec::new(),
         };
         for (variable, state) in model.evidence() {
             support.strike_others(variable, state);
@@ -179,6 +182,8 @@ impl<'m> Support<'m> {
         for &variable in factor.scope {
             self.witnessed[self.starts[variable as usize]..self.starts[variable as usize + 1]].fill(false);
         }
+        self.firsts.clear();
+        self.firsts.resize(factor.scope.len(), 0);
         for (position, &variable) in factor.scope.iter().enumerate() {
             let variable = variable as usize;
             for state in 0..factor.states_at(position) as State {
@@ -198,16 +203,16 @@ impl<'m> Support<'m> {
 
     /// Looks for a positive entry among live values that has `state` at `pinned`, and marks its values.
     fn find_witness(&mut self, factor: Factor<'_>, pinned: usize, state: State) -> bool {
-        let Self { starts, live, witnessed, tuple, .. } = self;
+        let Self { starts, live, witnessed, tuple, firsts, .. } = self;
         let live_from = |position: usize, from: State| {
             let start = starts[factor.scope[position] as usize];
             (from..factor.states_at(position) as State).find(|&value| live[start + usize::from(value)])
         };
-        let first_live = |position| live_from(position, 0).expect("every variable keeps a value");
-        tuple.clear();
-        tuple.extend(
-            (0..factor.scope.len()).map(|position| if position == pinned { state } else { first_live(position) }),
-        );
+        for (position, first) in firsts.iter_mut().enumerate() {
+            *first = live_from(position, *first).expect("every variable keeps a value");
+        }
+        tuple.clone_from(firsts);
+        tuple[pinned] = state;
         'tuples: while factor.weight_with(|position| tuple[position]) == 0.0 {
             for position in (0..tuple.len()).rev().filter(|&position| position != pinned) {
                 match live_from(position, tuple[position] + 1) {
@@ -215,7 +220,7 @@ impl<'m> Support<'m> {
                         tuple[position] = next;
                         continue 'tuples;
                     }
-                    None => tuple[position] = first_live(position),
+                    None => tuple[position] = firsts[position],
                 }
             }
             return false;

@@ -17,8 +17,8 @@ const MOST_RUNS: usize = 10;
 /// What a block does with the operands given to it. See [`Kernel`].
 #[derive(Clone, Copy)]
 pub(crate) enum Operation {
-    Logistic { margin: f32 },
-    Bounds { margin: f32 },
+    Logistic { slack: f32 },
+    Bounds { slack: f32 },
     Rows { states: usize },
     Coin,
     General,
@@ -169,8 +169,8 @@ impl Assembler {
         let lanes = if self.program.lanes == Lanes::Chains { LANES } else { len };
         let (shares, mut uncounted) = (&mut self.program.shares, 0);
         let (kernel, share, noise, cost) = match operation {
-            Operation::Logistic { margin } => (Kernel::Logistic { margin }, &mut shares.logistic, 2 * LANES, 25),
-            Operation::Bounds { margin } => (Kernel::Bounds { margin }, &mut shares.logistic, 2 * LANES, 45),
+            Operation::Logistic { slack } => (Kernel::Logistic { slack }, &mut shares.logistic, 2 * LANES, 25),
+            Operation::Bounds { slack } => (Kernel::Bounds { slack }, &mut shares.logistic, 2 * LANES, 45),
             Operation::Rows { states } => {
                 (Kernel::Rows { states: states as u16 }, &mut shares.rows, 2 * LANES, lanes * (1 + work / 32))
             }

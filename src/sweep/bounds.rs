@@ -68,8 +68,8 @@ pub(crate) fn compile_bounds(reduced: &Reduced<'_>, control: &Control) -> Result
                     .lookup_block(blankets, |sets, out| out.extend(bounds.thresholds(first, |cell| sets.get(cell))));
                 bounds.0.truncate(first);
             } else {
-                let margin = logistic_operands(&mut assembler, &bounds.0, first);
-                assembler.end_block(Operation::Bounds { margin }, first, len, 0);
+                let slack = logistic_operands(&mut assembler, &bounds.0, first);
+                assembler.end_block(Operation::Bounds { slack }, first, len, 0);
             }
             assembler.check(bounds.0.bytes(), control)?;
         }

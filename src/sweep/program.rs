@@ -69,10 +69,10 @@ pub(super) struct LookupTable {
 pub(super) enum Kernel {
     /// Thresholds from a table that all lanes share.
     Lookup(LookupTable),
-    /// Binary outcomes from log odds that are linear in the operands, trusted to within `margin`.
-    Logistic { margin: f32 },
+    /// Binary outcomes from log odds that are linear in the operands, and right to a factor `slack` in the odds.
+    Logistic { slack: f32 },
     /// The same for a bounding chain, whose operands and outcomes are sets.
-    Bounds { margin: f32 },
+    Bounds { slack: f32 },
     /// Outcomes from sums of rows of log weights.
     Rows { states: u16 },
     /// Binary outcomes from a table for each lane.

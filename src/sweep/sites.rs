@@ -55,8 +55,8 @@ pub(crate) fn compile_sites(
             assembler.lookup_block(blankets, |states, out| sites.thresholds(first, |cell| states.get(cell), out));
             sites.truncate(first);
         } else if is_linked(reduced, variables[0], role) {
-            let margin = logistic_operands(assembler, sites, first);
-            assembler.end_block(Operation::Logistic { margin }, first, block.len(), 0);
+            let slack = logistic_operands(assembler, sites, first);
+            assembler.end_block(Operation::Logistic { slack }, first, block.len(), 0);
         } else {
             rows_block(assembler, sites, first);
         }
@@ -129,8 +129,8 @@ fn tabled_blanket(
     true
 }
 
-/// Gives a block the operands of the linked sites from `first` on. Returns a bound on the error
-/// that `f32` sums of their weights cause in a probability.
+/// Gives a block the operands of the linked sites from `first` on. Returns the factor by which
+/// `f32` sums of their weights may miss the odds.
 pub(super) fn logistic_operands(assembler: &mut Assembler, sites: &Conditionals, first: usize) -> f32 {
     let block: Vec<(f64, &[Link])> = (first..sites.len()).map(|site| sites.linked(site)).collect();
     let degree = block.iter().map(|(_, links)| links.len()).max().unwrap_or(0);
@@ -140,8 +140,7 @@ pub(super) fn logistic_operands(assembler: &mut Assembler, sites: &Conditionals,
             block.iter().map(|(_, links)| links.get(at).map(|link| (link.cell, (link.weight as f32).to_bits()))),
         );
     }
-    // Each weight and each addition is rounded by 2^-24 of at most the sum of all magnitudes, and
-    // a probability moves by less than a fifth of the change in its base-2 log odds.
+    // Each weight and each addition is rounded by 2^-24 of at most the sum of all magnitudes.
     let magnitude = |&(bias, links): &(f64, &[Link])| {
         links
             .iter()
@@ -152,7 +151,7 @@ pub(super) fn logistic_operands(assembler: &mut Assembler, sites: &Conditionals,
             .sum::<f64>()
     };
     let rounding = (degree + 2) as f64 * block.iter().map(magnitude).fold(0.0, f64::max) / f64::from(1 << 24);
-    (rounding / 5.0) as f32
+    (libm::exp2(rounding) as f32).next_up()
 }
 
 fn rows_block(assembler: &mut Assembler, sites: &Conditionals, first: usize) {

@@ -53,8 +53,8 @@ pub(super) fn run_vector<S: Simd>(simd: S, task: Task<'_>, out: &mut [u8], noise
                 continue;
             }
             Kernel::Adopt { idle } => (adopt(simd, &task, block, idle, load_block(simd, out, width, at)), 0),
-            Kernel::Logistic { margin } => real::logistic(simd, &task, block, margin, leading_pairs(noise, block)),
-            Kernel::Bounds { margin } => real::bounds(simd, &task, block, margin, leading_pairs(noise, block)),
+            Kernel::Logistic { slack } => real::logistic(simd, &task, block, slack, leading_pairs(noise, block)),
+            Kernel::Bounds { slack } => real::bounds(simd, &task, block, slack, leading_pairs(noise, block)),
             Kernel::Rows { states } => {
                 real::rows(simd, &task, block, states.into(), leading_pairs(noise, block), &mut scratch.rows)
             }

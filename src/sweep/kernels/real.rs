@@ -42,7 +42,7 @@ pub(super) fn logistic<S: Simd>(
     simd: S,
     task: &Task<'_>,
     block: &Block,
-    margin: f32,
+    slack: f32,
     leading: &[u16; LANES],
 ) -> (u8x64<S>, u64) {
     let (bias, links) = task.operands(block).split_first().expect("a bias");
@@ -50,7 +50,7 @@ pub(super) fn logistic<S: Simd>(
     for link in links {
         add_where(simd, &mut log_odds, task.read_ones(simd, block, link), task.weights(simd, link));
     }
-    let (ones, unsure) = toss(simd, log_odds, margin, leading);
+    let (ones, unsure) = toss(simd, log_odds, slack, leading);
     (from_bits(simd, ones), unsure)
 }
 
@@ -60,7 +60,7 @@ pub(super) fn bounds<S: Simd>(
     simd: S,
     task: &Task<'_>,
     block: &Block,
-    margin: f32,
+    slack: f32,
     leading: &[u16; LANES],
 ) -> (u8x64<S>, u64) {
     let (bias, links) = task.operands(block).split_first().expect("a bias");
@@ -76,7 +76,7 @@ pub(super) fn bounds<S: Simd>(
         add_where(simd, &mut greatest, ones | unknown & positive, weights);
         add_where(simd, &mut least, ones | unknown & !positive, weights);
     }
-    let (may_be_one, must_be_one) = (toss(simd, greatest, margin, leading), toss(simd, least, margin, leading));
+    let (may_be_one, must_be_one) = (toss(simd, greatest, slack, leading), toss(simd, least, slack, leading));
     (from_bits(simd, may_be_one.0) + from_bits(simd, must_be_one.0), may_be_one.1 | must_be_one.1)
 }
 
@@ -99,15 +99,15 @@ fn add_where<S: Simd>(simd: S, sums: &mut [f32x16<S>; 4], lanes: u64, weights: [
 
 /// The lanes that surely draw state 1, and those that are unsure.
 #[inline(always)]
-fn toss<S: Simd>(simd: S, log_odds: [f32x16<S>; 4], margin: f32, leading: &[u16; LANES]) -> (u64, u64) {
-    let (leading, margin) = (widen_pairs(simd, leading), f32x16::splat(simd, margin + EXP_MARGIN));
+fn toss<S: Simd>(simd: S, log_odds: [f32x16<S>; 4], slack: f32, leading: &[u16; LANES]) -> (u64, u64) {
+    let (leading, margin) = (widen_pairs(simd, leading), f32x16::splat(simd, EXP_MARGIN));
     let (mut zeros, mut ones) = (0, 0);
     for quarter in 0..4 {
-        // State 0 has chance 1 / total.
-        let total = exp2(simd, log_odds[quarter].max(-100.0).min(100.0)) + 1.0;
+        // State 0 has chance 1 / (1 + odds).
+        let odds = exp2(simd, log_odds[quarter].max(-100.0).min(100.0));
         let (low, high) = bracket(leading[quarter], margin);
-        zeros |= (high * total).simd_lt(1.0).to_bitmask() << (16 * quarter);
-        ones |= (low * total).simd_gt(1.0).to_bitmask() << (16 * quarter);
+        zeros |= (high * odds.mul_add(slack, 1.0)).simd_lt(1.0).to_bitmask() << (16 * quarter);
+        ones |= (low * odds.mul_add(slack.recip(), 1.0)).simd_gt(1.0).to_bitmask() << (16 * quarter);
     }
     (ones, !(zeros | ones))
 }
