@@ -14,16 +14,17 @@ use rand::RngExt;
 use rand::seq::index::sample;
 
 const ENGINES: [Engine; 4] = [Engine::Cftp, Engine::Resample, Engine::SPATIAL, Engine::MCMC];
-/// The number of variables at which regimes are measured.
+/// Regimes are measured on the square of this many variables.
 const SIDE: usize = 100;
-const STREAM_TIME: Duration = Duration::from_millis(300);
+const STREAM_TIME: Duration = Duration::from_millis(250);
+/// The work that a first draw or one edit may take, in sweeps of the model.
+const LIMIT_SWEEPS: u64 = 4000;
 
 struct Row {
-    name: String,
+    family: &'static str,
+    strength: f64,
     engines: &'static [Engine],
-    /// The time allowed for a first draw, or for one edit.
-    limit: Duration,
-    model: Box<dyn Fn() -> Model>,
+    model: fn(f64) -> Model,
 }
 
 fn main() {
@@ -32,66 +33,72 @@ fn main() {
     if !std::env::args().any(|word| word == "--bench") {
         return;
     }
-    for row in rows() {
-        let mut model = None;
-        for &engine in row.engines {
-            let name = format!("{} {}", row.name, engine.name());
-            if words.iter().all(|word| name.split(' ').any(|part| part == word)) {
-                let model = model.get_or_insert_with(&row.model);
-                let measure = if row.name.starts_with("static") { static_draw } else { stream };
-                println!("{name:42} {}", measure(model, engine, row.limit));
+    // An engine that fails is spared the stronger models of that family.
+    let mut failed = Vec::new();
+    for Row { family, strength, engines, model } in rows() {
+        let mut built = None;
+        for &engine in engines {
+            let name = format!("{family} {strength} {}", engine.name());
+            if failed.contains(&(family, engine)) || !words.iter().all(|word| name.split(' ').any(|part| part == word))
+            {
+                continue;
             }
+            let model = built.get_or_insert_with(|| model(strength));
+            let measure = if family.starts_with("static") { static_draw } else { stream };
+            let outcome = measure(model, engine).inspect_err(|_| failed.push((family, engine)));
+            println!("{name:42} {}", outcome.unwrap_or_else(|cause| cause));
         }
     }
 }
 
 fn rows() -> Vec<Row> {
     let mut rows = Vec::new();
-    let mut add = |name: String, engines, seconds, model| {
-        rows.push(Row { name, engines, limit: Duration::from_secs_f64(seconds), model });
+    let mut add = |family, engines, strengths: &[f64], model| {
+        rows.extend(strengths.iter().map(|&strength| Row { family, strength, engines, model }));
     };
-    let torus = |side| Lattice::torus(side, side);
-    for side in [100, 1024] {
-        for beta in [0.1, 0.3, 0.35] {
-            let model = move || families::ising(torus(side), beta).unwrap();
-            add(format!("scaling ising {beta} {side}"), &[Engine::Auto], 60.0, Box::new(model) as Box<dyn Fn() -> _>);
-        }
-        add(
-            format!("scaling hardcore 1.5 {side}"),
-            &[Engine::Auto],
-            60.0,
-            Box::new(move || families::hardcore(torus(side), 1.5).unwrap()),
-        );
-    }
+    let auto: &[Engine] = &[Engine::Auto];
     add(
-        "static colouring 12 1024".into(),
-        &[Engine::Cftp],
-        120.0,
-        Box::new(move || families::colouring(torus(1024), 12).unwrap()),
+        "scaling 100 ising",
+        auto,
+        &[0.1, 0.3, 0.35],
+        (|beta| families::ising(torus(100), beta).unwrap()) as fn(f64) -> _,
     );
+    add("scaling 1024 ising", auto, &[0.1, 0.3, 0.35], |beta| families::ising(torus(1024), beta).unwrap());
+    add("scaling 100 hardcore", auto, &[1.5], |lambda| families::hardcore(torus(100), lambda).unwrap());
+    add("scaling 1024 hardcore", auto, &[1.5], |lambda| families::hardcore(torus(1024), lambda).unwrap());
+    add("static 1024 colouring", &[Engine::Cftp], &[12.0], |q| families::colouring(torus(1024), q as usize).unwrap());
 
-    let regular = || random_regular(SIDE * SIDE, 3, Seed::from(1)).unwrap();
-    let mut family = |name: &str, strengths: &[f64], model: fn(f64, &dyn Fn() -> Graph) -> Model| {
-        for &strength in strengths {
-            add(format!("regime {name} {strength}"), &ENGINES, 1.0, Box::new(move || model(strength, &regular)));
-        }
-    };
-    family("torus ising", &[0.1, 0.125, 0.15, 0.2, 0.3, 0.35, 0.4], |beta, _| {
-        families::ising(Lattice::torus(SIDE, SIDE), beta).unwrap()
+    let mut regime = |family, strengths: &[f64], model| add(family, &ENGINES, strengths, model);
+    regime("regime torus ising", &[0.1, 0.125, 0.15, 0.2, 0.3, 0.4, 0.45], |beta| {
+        families::ising(torus(SIDE), beta).unwrap()
     });
-    family("torus hardcore", &[0.3, 0.5, 1.0, 1.5, 2.0, 3.0], |lambda, _| {
-        families::hardcore(Lattice::torus(SIDE, SIDE), lambda).unwrap()
+    regime("regime torus hardcore", &[0.3, 0.5, 0.7, 1.0, 2.0, 3.0], |lambda| {
+        families::hardcore(torus(SIDE), lambda).unwrap()
     });
-    family("torus potts3", &[0.2, 0.4, 0.6], |beta, _| families::potts(Lattice::torus(SIDE, SIDE), 3, beta).unwrap());
-    family("torus colouring", &[20.0, 12.0, 10.0, 9.0], |colours, _| {
-        families::colouring(Lattice::torus(SIDE, SIDE), colours as usize).unwrap()
+    regime("regime torus potts3", &[0.2, 0.4, 0.6, 0.8], |beta| families::potts(torus(SIDE), 3, beta).unwrap());
+    regime("regime torus colouring", &[20.0, 12.0, 9.0, 8.0], |q| {
+        families::colouring(torus(SIDE), q as usize).unwrap()
     });
-    family("regular ising", &[0.1, 0.2, 0.3, 0.4, 0.5], |beta, graph| families::ising(&graph(), beta).unwrap());
-    family("regular hardcore", &[0.5, 1.0, 2.0, 3.0], |lambda, graph| families::hardcore(&graph(), lambda).unwrap());
-    family("3-sat", &[0.2, 0.4, 0.6, 0.8, 1.0, 1.5], |density, _| random_formula(3, density));
-    family("5-sat", &[0.2, 0.4, 0.6, 1.0, 1.5], |density, _| random_formula(5, density));
-    add("hub 10000".into(), &ENGINES, 5.0, Box::new(|| star(10_000)));
+    regime("regime regular ising", &[0.1, 0.2, 0.3, 0.5, 0.6], |beta| families::ising(&cubic(), beta).unwrap());
+    regime("regime regular hardcore", &[0.5, 1.0, 2.0, 3.0, 5.0], |lambda| {
+        families::hardcore(&cubic(), lambda).unwrap()
+    });
+    regime("regime 3-sat", &[0.2, 0.4, 0.6, 0.8, 1.0], |density| random_formula(3, density));
+    regime("regime 5-sat", &[0.2, 0.4, 0.6, 1.0], |density| random_formula(5, density));
+    regime("hub", &[10_000.0], |leaves| star(leaves as u32));
     rows
+}
+
+fn torus(side: usize) -> Lattice {
+    Lattice::torus(side, side)
+}
+
+fn cubic() -> Graph {
+    random_regular(SIDE * SIDE, 3, Seed::from(1)).unwrap()
+}
+
+fn limited(model: &Model) -> Control {
+    Control::default().with_work_limit(LIMIT_SWEEPS * model.variable_count() as u64)
 }
 
 type Graph = petgraph::graph::UnGraph<(), ()>;
@@ -111,20 +118,17 @@ fn star(leaves: u32) -> Model {
     families::ising(&Graph::from_edges((1..=leaves).map(|leaf| (0, leaf))), 1.0 / f64::from(leaves)).unwrap()
 }
 
-fn static_draw(model: &Model, engine: Engine, limit: Duration) -> String {
-    let (control, started) = (Control::default().with_time_limit(limit), ProcessTime::now());
-    match engine.start(model, Seed::from(1), &control).and_then(|mut sampler| sampler.draws(1, &control)) {
-        Ok(_) => format!("first draw {:8.3} s", started.elapsed().as_secs_f64()),
-        Err(error) => error.to_string(),
-    }
+fn static_draw(model: &Model, engine: Engine) -> Result<String, String> {
+    let (control, started) = (limited(model), ProcessTime::now());
+    let drawn = engine.start(model, Seed::from(1), &control).and_then(|mut sampler| sampler.draws(1, &control));
+    drawn.map(|_| format!("first draw {:8.3} s", started.elapsed().as_secs_f64())).map_err(|error| error.to_string())
 }
 
-fn stream(model: &Model, engine: Engine, limit: Duration) -> String {
-    let started = ProcessTime::now();
-    let control = Control::default().with_time_limit(limit);
+fn stream(model: &Model, engine: Engine) -> Result<String, String> {
+    let (control, started) = (limited(model), ProcessTime::now());
     let mut dynamic = Dynamic::new(model, Options { engine, draws: 1 }, Seed::from(1), &control).unwrap();
     if dynamic.status() != Status::Current {
-        return format!("no first draw: {}", dynamic.status().name());
+        return Err(format!("no first draw: {}", dynamic.status().name()));
     }
     let first_draw = started.elapsed().as_secs_f64();
 
@@ -155,16 +159,16 @@ fn stream(model: &Model, engine: Engine, limit: Duration) -> String {
         let round: Vec<Edit<'_>> = removals.chain(additions).collect();
         picks.iter().zip(dynamic.next_factor()..).for_each(|(&pick, number)| numbers[pick] = number);
 
-        let (control, started) = (Control::default().with_time_limit(4 * limit), ProcessTime::now());
+        let started = ProcessTime::now();
         for edit in &round {
             let update = dynamic.apply(std::slice::from_ref(edit), &control).unwrap();
             if update.status != Status::Current {
-                return format!("first draw {first_draw:8.3} s   an edit stopped: {}", update.status.name());
+                return Err(format!("first draw {first_draw:8.3} s   an edit stopped: {}", update.status.name()));
             }
             work += update.work;
         }
         (spent, edits) = (spent + started.elapsed(), edits + round.len());
     }
     let (micros, work) = (spent.as_secs_f64() * 1e6 / edits as f64, work as f64 / edits as f64);
-    format!("first draw {first_draw:8.3} s   edit {micros:9.2} µs   work {work:8.0}")
+    Ok(format!("first draw {first_draw:8.3} s   edit {micros:9.2} µs   work {work:8.0}"))
 }

@@ -15,7 +15,7 @@ use partita::{Control, Draws, Method, Seed, Stop};
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-const LAMBDAS: [f64; 14] = [0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0, 1.5, 2.0, 2.5, 3.0, 3.8, 4.5, 5.5];
+const LAMBDAS: [f64; 13] = [0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0, 1.5, 2.0, 2.5, 3.0, 3.8, 4.5];
 const CRITICAL: f64 = 3.796;
 const PICTURE_SIDE: usize = 16;
 const DRAWS: u64 = 4;
@@ -48,10 +48,10 @@ fn plot_costs(area: &Area<'_>) -> Result<(), Box<dyn Error>> {
         .margin(12)
         .x_label_area_size(40)
         .y_label_area_size(70)
-        .build_cartesian_2d(0.0..6.0, (1.0..1e5).log_scale())?;
-    chart.configure_mesh().max_light_lines(0).x_desc("λ").y_desc("site updates for each site").draw()?;
-    chart.draw_series(LineSeries::new([(CRITICAL, 1.0), (CRITICAL, 1e5)], BLACK))?;
-    chart.draw_series([Text::new("phase transition", (CRITICAL + 0.05, 3.0), ("sans-serif", 14))])?;
+        .build_cartesian_2d(0.0..5.0, (0.1..1e5).log_scale())?;
+    chart.configure_mesh().max_light_lines(0).x_desc("λ").y_desc("work for each site").draw()?;
+    chart.draw_series(LineSeries::new([(CRITICAL, 0.1), (CRITICAL, 1e5)], BLACK))?;
+    chart.draw_series([Text::new("phase transition", (CRITICAL + 0.05, 0.5), ("sans-serif", 14))])?;
     println!("method    side     λ  work/site");
     for ((engine, side), colour) in
         [(Engine::Cftp, PICTURE_SIDE), (Engine::Cftp, 64), (Engine::Resample, 64)].into_iter().zip(COLOURS)
@@ -85,7 +85,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     page.fill(&WHITE)?;
     let (left, right) = page.split_horizontally(640);
     plot_costs(&left)?;
-    for (area, lambda) in right.split_evenly((2, 1)).iter().zip([1.0, 5.5]) {
+    for (area, lambda) in right.split_evenly((2, 1)).iter().zip([1.0, 4.5]) {
         plot_draw(area, lambda)?;
     }
     page.present()?;
