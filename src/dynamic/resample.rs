@@ -71,7 +71,7 @@ fn propose(network: &Network, variable: usize, noise: Noise, ln_weights: &mut Ve
     ln_weights.clear();
     ln_weights.extend((0..network.states(variable)).map(|state| network.ln_prior(variable, state)));
     for &link in network.links(variable) {
-        if let Some(tilts) = network.potential_of(link).tilts(|| network.position(variable, link)) {
+        if let Some(tilts) = network.potential_of(link).tilts(link.position()) {
             ln_weights.iter_mut().zip(tilts).for_each(|(ln, tilt)| *ln += tilt);
         }
     }

@@ -21,7 +21,7 @@ use crate::{Control, Error, Model, Result, State};
 /// A factor of several variables, as one of them sees it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Link {
-    /// The other variable, if there is just one.
+    /// The other variable, if there is just one. Otherwise [`MANY`](Self::MANY) plus this variable's position in the scope.
     other: u32,
     /// From the top: whether the table is anything but 2×2, the table, and the position in a pair.
     view: u32,
@@ -29,12 +29,18 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    const MANY: u32 = u32::MAX;
+    const MANY: u32 = 1 << 31;
     const GENERAL: u32 = 1 << 31;
 
     #[inline]
     pub fn other(self) -> Option<usize> {
-        (self.other != Self::MANY).then_some(self.other as usize)
+        (self.other < Self::MANY).then_some(self.other as usize)
+    }
+
+    /// The place in the scope of the variable that sees the factor.
+    #[inline]
+    pub fn position(self) -> usize {
+        self.other.checked_sub(Self::MANY).unwrap_or(self.view & 1) as usize
     }
 
     /// For a 2×2 table: the other variable, and the place of this view in [`Network::odds`].
@@ -256,12 +262,6 @@ impl Network {
         pair.into_iter().flatten().chain(ends.iter().map(|end| end.variable as usize))
     }
 
-    /// The place of `variable` in the scope of one of its links.
-    #[inline]
-    pub fn position(&self, variable: usize, link: Link) -> usize {
-        self.scope_of(variable, link).position(|other| other == variable).expect("a link's own variable")
-    }
-
     /// Calls `visit` on each variable that shares a factor with `variable`, once for each factor.
     #[inline]
     pub fn for_each_neighbour(&self, variable: usize, mut visit: impl FnMut(usize)) {
@@ -350,7 +350,7 @@ impl Network {
                 unaries.push(factor);
                 unaries.len()
             } else {
-                let other = if scope.len() == 2 { scope[1 - position] } else { Link::MANY };
+                let other = if scope.len() == 2 { scope[1 - position] } else { Link::MANY + position as u32 };
                 let links = &mut self.nodes[variable as usize].links;
                 links.push(Link { other, view: view(&self.potentials, table, position), factor });
                 links.len()

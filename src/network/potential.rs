@@ -98,9 +98,9 @@ impl Potential {
 
     /// For each state at a position, the log weight that balancing moves to the variable, if it moves any.
     #[inline]
-    pub fn tilts(&self, position: impl FnOnce() -> usize) -> Option<&[f64]> {
+    pub fn tilts(&self, position: usize) -> Option<&[f64]> {
         let tilts = if self.is_hard { &[][..] } else { &self.derived().tilts };
-        (!tilts.is_empty()).then(|| &tilts[self.states_at(position())])
+        (!tilts.is_empty()).then(|| &tilts[self.states_at(position)])
     }
 
     /// The log weights of a dense table without its [`tilts`](Self::tilts), the largest being 0.

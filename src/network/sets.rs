@@ -131,7 +131,7 @@ impl Network {
         let potential = self.potential_of(link);
         let start = offsets.len();
         if let Some(other) = link.other() {
-            let (position, columns) = (link.view as usize & 1, usize::from(potential.shape[1]));
+            let (position, columns) = (link.position(), usize::from(potential.shape[1]));
             let (stride, step) = if position == 0 { (columns, 1) } else { (1, columns) };
             offsets.extend(members(sets, other, potential.shape[1 - position].into()).map(|state| state * step));
             return Slice { position, stride, offsets: start..offsets.len() };
@@ -181,19 +181,20 @@ impl Network {
     }
 
     fn clause_odds(&self, variable: usize, link: Link, sets: &impl Sets) -> Span {
-        let (mut if_needed, mut is_open) = (0.0, false);
-        for (other, &forbidden) in self.scope_of(variable, link).zip(&self.potential_of(link).shape) {
-            if other == variable {
-                if_needed = if forbidden == 0 { f64::INFINITY } else { f64::NEG_INFINITY };
-                continue;
-            }
-            match sets.excluded(other, 0) {
-                0 => is_open = true,
+        // Past this many open literals, a true one further on is not worth reading the clause for.
+        const MOST_OPEN: usize = 64;
+        let (forbidden, mut open) = (&self.potential_of(link).shape, 0);
+        for (other, &forbidden) in self.scope_of(variable, link).zip(forbidden).filter(|&(other, _)| other != variable)
+        {
+            match sets.excluded_of_two(other) {
+                0 if open == MOST_OPEN => break,
+                0 => open += 1,
                 excluded if excluded == 1 << forbidden => return Span::point(0.0),
                 _ => {}
             }
         }
-        Span::point(if_needed).including(if is_open { 0.0 } else { if_needed })
+        let if_needed = if forbidden[link.position()] == 0 { f64::INFINITY } else { f64::NEG_INFINITY };
+        Span::point(if_needed).including(if open > 0 { 0.0 } else { if_needed })
     }
 
     fn parity_odds(&self, variable: usize, link: Link, odd: bool, sets: &impl Sets) -> Span {

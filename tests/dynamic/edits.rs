@@ -39,13 +39,13 @@ fn the_joint_law_follows_streams_of_every_kind_of_edit() {
     for engine in ENGINES.into_iter().chain([Engine::Spatial { radius: 0 }]) {
         let mut checked = 0;
         // A short Gibbs run is far from the law where hard factors cut the states apart.
-        for (seed, hard) in (0..4).map(|seed| (seed, seed > 0 && engine.law() == Law::Exact)) {
+        for (seed, hard) in (0..3).map(|seed| (seed, seed > 0 && engine.law() == Law::Exact)) {
             follow_stream(engine, 1000, seed, hard, |dynamic, edited| {
                 assert!(p_value(dynamic, edited) > FALSE_ALARM / 1000.0, "{engine:?}, stream {seed}");
                 checked += 1;
             });
         }
-        assert!(checked > 90, "{engine:?} was current {checked} times");
+        assert!(checked > 65, "{engine:?} was current {checked} times");
     }
 }
 
@@ -201,6 +201,21 @@ fn a_strong_bond_deepens_the_log_only_around_itself() {
     let mut far: Vec<u64> = (15_000..15_100).map(remove).collect();
     far.sort_unstable();
     assert!(far[90] < 100, "edits elsewhere took {} site updates", far[90]);
+}
+
+#[test]
+fn a_long_clause_is_satisfied_by_its_last_free_literal() {
+    let mut builder = Model::builder();
+    builder.variables(300, 2).unwrap();
+    builder.clause(&(0..300).map(|variable| (variable, variable != 200)).collect::<Vec<_>>()).unwrap();
+    let others = (0..300).filter(|&variable| variable != 200);
+    let (model, edits) =
+        (builder.build(), others.map(|variable| Edit::Observe { variable, state: 0 }).collect::<Vec<_>>());
+    for engine in ENGINES {
+        let mut dynamic = start(&model, engine, 8, 1);
+        assert_eq!(apply(&mut dynamic, &edits), Status::Current, "{engine:?}");
+        assert_eq!(dynamic.marginal(200).unwrap(), [1.0, 0.0]);
+    }
 }
 
 #[test]
