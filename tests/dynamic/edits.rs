@@ -212,7 +212,7 @@ fn a_long_clause_is_satisfied_by_its_last_free_literal() {
     let (model, edits) =
         (builder.build(), others.map(|variable| Edit::Observe { variable, state: 0 }).collect::<Vec<_>>());
     for engine in ENGINES {
-        let mut dynamic = start(&model, engine, 8, 1);
+        let mut dynamic = start(&model, engine, 1, 1);
         assert_eq!(apply(&mut dynamic, &edits), Status::Current, "{engine:?}");
         assert_eq!(dynamic.marginal(200).unwrap(), [1.0, 0.0]);
     }
