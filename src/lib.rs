@@ -16,6 +16,7 @@ pub mod model;
 pub mod rejection;
 pub mod search;
 pub mod variational;
+pub mod wish;
 
 mod cells;
 mod control;

@@ -69,7 +69,7 @@ fn cantelli(variance: f64, gap: f64) -> f64 {
 }
 
 /// The chance that most of `trials` independent events happen, or 1 if that is not below a half.
-fn majority(trials: u64, chance: f64) -> f64 {
+pub(crate) fn majority(trials: u64, chance: f64) -> f64 {
     if chance >= 0.5 {
         return 1.0;
     }

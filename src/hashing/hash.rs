@@ -7,7 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use crate::sat::{Bits, Parity};
 
 /// Digits are drawn as they are needed, and do not depend on when that is.
-pub(super) struct Hash {
+pub(crate) struct Hash {
     support: usize,
     /// For each digit, the variables that it sums and the constant that it adds.
     digits: Vec<(Bits, bool)>,

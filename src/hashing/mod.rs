@@ -41,6 +41,8 @@ mod sweep;
 
 use crate::{Control, Error, Estimator, LnZ, Method, Model, Result, Run, Sampler, Seed};
 use accuracy::Accuracy;
+pub(crate) use accuracy::majority;
+pub(crate) use hash::Hash;
 use problem::Problem;
 
 /// The method's name in errors and on the command line.
@@ -64,6 +66,20 @@ pub enum Code {
         /// The number of parities that a variable is in, such as 3 or 5.
         degree: u8,
     },
+}
+
+impl Code {
+    pub(crate) fn check(self) -> Result<()> {
+        match self {
+            Self::Ldpc { degree } if degree % 2 == 0 => Err(Error::invalid(
+                "code",
+                format!(
+                    "found the degree {degree}, but expected an odd one: with an even one, half the cells are empty"
+                ),
+            )),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// The settings of an approximate count: an [`Estimator`]. Work is counted in assignments made.
@@ -115,14 +131,7 @@ impl Estimator for Hashing {
                 format!("found {}, but expected a number between 0 and 1", self.delta),
             ));
         }
-        if let Code::Ldpc { degree } = self.code
-            && degree % 2 == 0
-        {
-            let cause = format!(
-                "found the degree {degree}, but expected an odd one: with an even one, half the cells are empty"
-            );
-            return Err(Error::invalid("code", cause));
-        }
+        self.code.check()?;
         count::estimate(*self, model, seed, control)
     }
 }

@@ -59,7 +59,7 @@ pub(super) fn climb(model: &Model, aim: Aim, seed: Seed, control: &Control) -> R
 struct Findings {
     certified: Interval,
     probable: Interval,
-    /// The Bethe approximation, if the messages converged.
+    /// The Bethe approximation, unless the messages oscillated.
     bethe: Option<f64>,
     /// The most informative set of importance weights.
     sampled: Moments,
@@ -161,6 +161,14 @@ impl<'a> Ladder<'a> {
         least.unwrap_or((DEFAULT_WORK - self.work, Stop::Finished))
     }
 
+    /// The limits of a step that must leave most of the time to the mini-buckets.
+    fn hurried(&self) -> Control {
+        self.control
+            .time_left()
+            .into_iter()
+            .fold(self.control.clone(), |control, left| control.with_time_limit(left / 6))
+    }
+
     fn is_done(&self) -> bool {
         let bounds = if self.aim.delta.is_some() { self.findings.narrowest() } else { self.findings.certified };
         bounds.upper == f64::NEG_INFINITY || bounds.upper - bounds.lower <= self.aim.width
@@ -174,12 +182,12 @@ impl<'a> Ladder<'a> {
             return Ok(Stop::Finished);
         }
         self.approximate()?;
-        let mut order = elimination_order(model, incidence, 0.0, self.control);
+        let mut order = elimination_order(model, incidence, 0.0, &self.hurried());
         let (mut rung, mut effort, mut is_replanned) = (None::<Rung<'a>>, 0.0, false);
         loop {
             if !is_replanned && self.work > 5e7 && rung.is_some() {
                 // The model has proved hard enough to pay for a better order.
-                order = elimination_order(model, incidence, 5e7, self.control);
+                order = elimination_order(model, incidence, 5e7, &self.hurried());
                 (self.work, is_replanned) = (self.work + 5e7, true);
             }
             if let Some((plan, limit)) = self.next_plan(&order, rung.as_ref().map(|rung| rung.limit))? {
@@ -213,15 +221,12 @@ impl<'a> Ladder<'a> {
     /// Belief propagation for an estimate, and mean field from there for a lower bound.
     fn approximate(&mut self) -> Result<()> {
         let (potentials, model) = (self.potentials, &self.potentials.model);
-        let hurried = match self.control.time_left() {
-            Some(left) => self.control.clone().with_time_limit(left / 3),
-            None => self.control.clone(),
-        };
         let options = BeliefPropagation { tolerance: 1e-4, max_sweeps: 200, damping: None };
         let mut messages = Messages::new(potentials, self.control)?;
-        let run = messages.converge(&options, 400_000_000, &hurried);
+        let run = messages.converge(&options, 400_000_000, &self.hurried());
         self.work += SWEEP_COST * run.work as f64;
-        self.findings.bethe = (run.value.residual < 0.05).then(|| messages.ln_z());
+        let oscillates = run.value.sweeps == options.max_sweeps && run.value.residual > 0.05;
+        self.findings.bethe = (run.value.sweeps > 1 && !oscillates).then(|| messages.ln_z());
         self.beliefs = messages.into_beliefs();
         self.control.check(0, "")?;
         if !model.has_hard_factors() {
@@ -232,7 +237,7 @@ impl<'a> Ladder<'a> {
             self.consider(modes);
             return Ok(());
         }
-        let brief = hurried.with_work_limit(potentials.sweep_entries() + 200_000);
+        let brief = self.hurried().with_work_limit(potentials.sweep_entries() + 200_000);
         match search::feasible_state(model, self.seed.child(0), &brief) {
             Ok(state) => self.consider(state),
             Err(Error::Infeasible) => return Err(Error::Infeasible),
@@ -244,24 +249,21 @@ impl<'a> Ladder<'a> {
     fn mean_field(&mut self, mut marginals: Vec<f64>) {
         let cost = SWEEP_COST * self.potentials.sweep_entries() as f64;
         let sweeps = ((3e8 / cost) as u64).clamp(2, 30);
-        let (lower, done) = mean_field::ascend(self.potentials, &mut marginals, sweeps, self.control);
+        let (lower, done) = mean_field::ascend(self.potentials, &mut marginals, sweeps, &self.hurried());
         self.work += cost * (done + 1) as f64;
         self.findings.certify(lower, f64::INFINITY);
     }
 
     /// Keeps a state if it is the heaviest so far, and grows a mean-field bound from it.
     fn consider(&mut self, state: Vec<State>) {
-        let ln_weight = self.ln_weight(&state);
+        let ln_weight = self.potentials.ln_weight(&state);
         if ln_weight > self.best.as_ref().map_or(f64::NEG_INFINITY, |best| best.1) {
-            if self.control.should_stop(0).is_none() {
+            let is_affordable = 40.0 * SWEEP_COST * self.potentials.sweep_entries() as f64 <= self.left().0;
+            if is_affordable || self.findings.certified.lower == f64::NEG_INFINITY {
                 self.mean_field(self.potentials.point_mass(&state));
             }
             self.best = Some((state, ln_weight));
         }
-    }
-
-    fn ln_weight(&self, state: &[State]) -> f64 {
-        (0..self.potentials.model.factor_count()).map(|factor| self.potentials.ln_entry(factor, state)).sum()
     }
 
     /// The largest plan, up to eight times the last, that the time and the memory allow.
@@ -322,7 +324,7 @@ impl<'a> Ladder<'a> {
         for _ in 0..((0.2 * buckets.plan.cost / cost) as u32).min(32) + u32::from(cost < 1e8 || self.best.is_none()) {
             let draws = buckets.propose(4.0, &mut rng, self.control)?;
             for state in (0..LANES).map(|lane| buckets.state_of(&draws, lane)) {
-                let ln_weight = self.ln_weight(&state);
+                let ln_weight = self.potentials.ln_weight(&state);
                 heaviest = if ln_weight > heaviest.1 { (state, ln_weight) } else { heaviest };
                 self.control.check(0, "")?;
             }

@@ -85,7 +85,7 @@ impl<'p> Messages<'p> {
             let damping = if state.sweeps == 0 { 0.0 } else { options.damping.unwrap_or(DAMPING_LEVELS[level]) };
             let mut residual = 0.0;
             for step in 0..variables {
-                let variable = if state.sweeps % 2 == 0 { step } else { variables - 1 - step };
+                let variable = if state.sweeps.is_multiple_of(2) { step } else { variables - 1 - step };
                 if work >= next_check {
                     next_check = work + (1 << 18);
                     if let Some(stop) = control.should_stop(work) {
@@ -93,7 +93,12 @@ impl<'p> Messages<'p> {
                     }
                 }
                 if self.is_stale[variable] {
-                    residual = greater(residual, self.update(variable, damping, options.tolerance, &mut work));
+                    // The same code twice, so that the loops over two states are unrolled.
+                    let change = match self.potentials.model.states(variable) {
+                        2 => self.update((variable, 2), damping, options.tolerance, &mut work),
+                        states => self.update((variable, states), damping, options.tolerance, &mut work),
+                    };
+                    residual = greater(residual, change);
                 }
             }
             state = Convergence { converged: residual <= options.tolerance, sweeps: state.sweeps + 1, residual };
@@ -107,12 +112,12 @@ impl<'p> Messages<'p> {
     }
 
     /// Renews every message into and out of a variable, and returns the largest change.
-    fn update(&mut self, variable: usize, damping: f64, tolerance: f64, work: &mut u64) -> f64 {
+    #[inline(always)]
+    fn update(&mut self, (variable, states): (usize, usize), damping: f64, tolerance: f64, work: &mut u64) -> f64 {
         let (potentials, model) = (self.potentials, &self.potentials.model);
         let edges = &self.edges[self.first_edge[variable]..self.first_edge[variable + 1]];
         self.is_stale[variable] = false;
         let Some(first) = edges.first() else { return 0.0 };
-        let states = model.states(variable);
         let start = self.slots[self.first_slot[first.factor as usize] + first.position as usize];
         let incoming = &mut self.to_variable[start..][..edges.len() * states];
         let mut change = 0.0;
@@ -127,15 +132,14 @@ impl<'p> Messages<'p> {
                 pair = [a * other[0] + b * other[1], c * other[0] + d * other[1]];
                 &pair[..]
             } else {
-                average(table, scope.len(), Some(position), from, &mut self.scratch)
+                &average(table, scope.len(), Some(position), from, &mut self.scratch)[..states]
             };
             *work += table.len() as u64 + 8;
-            // Quartered, so that the sum of weights near the top of the range of `f64` is finite.
-            let sum: f64 = fresh.iter().map(|mass| mass / (4 * states) as f64).sum::<f64>();
-            if sum.is_normal() {
-                let scale = 1.0 / (4 * states) as f64 / sum;
+            // Not the sum, which overflows for weights near the top of the range of `f64`.
+            let top = fresh.iter().copied().fold(0.0, greater);
+            if top > 0.0 {
                 for (old, mass) in message.iter_mut().zip(fresh) {
-                    let new = greater(mass * scale, FLOOR);
+                    let new = greater(mass / top, FLOOR);
                     // Relative, since a small entry matters once the other messages oppose the rest.
                     change = greater(change, (new - *old).abs() / (new + *old + 1e-30));
                     *old = new + damping * (*old - new);
@@ -145,7 +149,7 @@ impl<'p> Messages<'p> {
         if change == 0.0 && damping > 0.0 {
             return 0.0;
         }
-        let belief = &mut self.beliefs[potentials.span(variable)];
+        let belief = &mut self.beliefs[potentials.starts[variable]..][..states];
         send(incoming, belief, &mut self.to_factor[start..][..incoming.len()], &mut self.scratch);
         if change > tolerance {
             let neighbours = edges.iter().flat_map(|edge| model.scope(edge.factor as usize));
@@ -187,7 +191,7 @@ impl<'p> Messages<'p> {
 }
 
 /// Sets `belief` to the product of the incoming messages, and each outgoing one to that of the others.
-#[inline]
+#[inline(always)]
 fn send(incoming: &[f64], belief: &mut [f64], outgoing: &mut [f64], scratch: &mut Vec<f64>) {
     let states = belief.len();
     belief.fill(1.0);
@@ -220,7 +224,7 @@ fn ln_product(messages: &[f64], states: usize, sums: &mut Vec<f64>) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn normalise(masses: &mut [f64]) {
     let scale = 1.0 / masses.iter().sum::<f64>();
     masses.iter_mut().for_each(|mass| *mass *= scale);

@@ -21,7 +21,7 @@ pub(crate) mod potentials;
 mod restriction;
 
 pub use belief::{BeliefPropagation, Beliefs, Convergence};
-pub(crate) use order::elimination_order;
+pub(crate) use order::{elimination_order, inwards};
 
 use crate::{Control, Error, Estimator, Guarantee, Interval, LnZ, Model, Result, Run, Seed};
 use ladder::Aim;
@@ -139,7 +139,7 @@ impl Estimator for Importance {
 }
 
 /// The width in ln Z of a factor 1 + `epsilon` each way.
-fn width_of(epsilon: f64) -> Result<f64> {
+pub(crate) fn width_of(epsilon: f64) -> Result<f64> {
     if !(epsilon > 0.0 && epsilon.is_finite()) {
         return Err(Error::invalid("epsilon", format!("found {epsilon}, expected a number above 0")));
     }

@@ -58,12 +58,14 @@ impl Potentials {
         &self.ln_weights[start..end]
     }
 
-    /// The logarithm of the weight that a factor gives to a whole state.
-    #[inline]
-    pub fn ln_entry(&self, factor: usize, state: &[State]) -> f64 {
-        let scope = self.model.scope(factor).iter().map(|&variable| variable as usize);
-        self.ln_table(factor)
-            [scope.fold(0, |at, variable| at * self.model.states(variable) + usize::from(state[variable]))]
+    /// The logarithm of the weight that the factors give to a whole state.
+    pub fn ln_weight(&self, state: &[State]) -> f64 {
+        let place = |at: usize, &variable: &u32| {
+            at * self.model.states(variable as usize) + usize::from(state[variable as usize])
+        };
+        (0..self.model.factor_count())
+            .map(|factor| self.ln_table(factor)[self.model.scope(factor).iter().fold(0, place)])
+            .sum()
     }
 
     /// The greatest absolute value among the finite logarithms of a factor.

@@ -122,7 +122,10 @@ fn info_gives_the_size_the_cost_and_the_methods() {
     assert!((12.0..20.0).contains(&number(&info["exact"]["count"]["width"])), "{info}");
     assert_eq!(
         (&info["methods"]["count"], &info["size"]["lattice"]),
-        (&json!(["exact", "ais", "jvv", "self-reduction", "bp", "mini-bucket", "importance"]), &json!([12, 12]))
+        (
+            &json!(["exact", "ais", "jvv", "self-reduction", "wish", "bp", "mini-bucket", "importance"]),
+            &json!([12, 12])
+        )
     );
 
     let projected = desk.run("info cases/projected_show.cnf --json").json();

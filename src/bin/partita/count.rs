@@ -17,6 +17,7 @@ use crate::json::{Number, Object};
 use crate::methods::{Engine, Method, Task};
 use crate::printer::deliver;
 use crate::session::Session;
+use crate::wish::Wishing;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,13 +36,15 @@ pub struct Args {
     pub accuracy: Accuracy,
     #[command(flatten)]
     propagation: Propagation,
+    #[command(flatten)]
+    pub wishing: Wishing,
 }
 
 struct Count(LnZ);
 
 pub fn run(args: &Args) -> Result<()> {
     let session = &Session::open(&args.common)?;
-    args.method.warn_of_unused(&[args.accuracy.given(), args.propagation.given()].concat());
+    args.method.warn_of_unused(&[args.accuracy.given(), args.propagation.given(), args.wishing.given()].concat());
     let solve = |case| {
         let (model, seed, control) = (&session.model_of(case)?, session.seed_of(case), &session.control);
         match args.method.engine {
@@ -91,7 +94,9 @@ impl Count {
         let log10 = |Interval { lower, upper }| [lower / LN_10, upper / LN_10];
         match (guarantee, probable) {
             (Guarantee::Exact, _) => None,
-            (Guarantee::Probable, Some((interval, delta))) => Some((log10(interval), Some(delta))),
+            (Guarantee::Probable | Guarantee::Heuristic, Some((interval, delta))) => {
+                Some((log10(interval), Some(delta)))
+            }
             (Guarantee::Heuristic, _) if certified.lower.is_infinite() && certified.upper.is_infinite() => None,
             _ => Some((log10(certified), None)),
         }

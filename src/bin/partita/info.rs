@@ -8,6 +8,7 @@ use partita::hashing::Hashing;
 use partita::io::{Output, lattice_shape};
 use partita::jvv::Regime;
 use partita::model::Table;
+use partita::wish;
 use partita::{Error, Model, Result};
 use petgraph::unionfind::UnionFind;
 
@@ -87,6 +88,12 @@ fn obstacle(method: &Method, model: &Model, session: &Session) -> Option<String>
         return Some("a projection cannot be honoured; --no-projection works on all variables".to_owned());
     }
     match method.engine {
+        Engine::Counter(_) if method.name == wish::NAME => {
+            match wish::Encoded::new(model, &session.control.clone().with_time_limit(TRIAL)) {
+                Err(Error::Unsupported { cause, .. }) => Some(cause),
+                _ => None,
+            }
+        }
         Engine::Auto | Engine::Exact | Engine::Annealing | Engine::Chains(_) | Engine::Beliefs | Engine::Counter(_) => {
             None
         }

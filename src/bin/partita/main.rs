@@ -21,6 +21,7 @@ mod sample;
 mod session;
 mod update;
 mod update_requests;
+mod wish;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;

@@ -182,6 +182,12 @@ pub static METHODS: &[Method] = &[
         engine: Engine::Counter(|args| Box::new(args.accuracy.self_reduction())),
     },
     Method {
+        name: partita::wish::NAME,
+        about: "The heaviest states under random parities: bounds that hold with probability 1 - --delta",
+        options: &["epsilon", "delta", "mode", "optimiser", "ldpc"],
+        engine: Engine::Counter(|args| Box::new(args.wishing.settings(&args.accuracy))),
+    },
+    Method {
         name: BeliefPropagation::NAME,
         about: "Loopy belief propagation: fast, with no guarantee",
         options: &["damping"],

@@ -84,13 +84,28 @@ impl<'p> Buckets<'p> {
 
     /// The logarithms in a factor or a message.
     #[inline]
-    pub fn table(&self, table: usize) -> &[f64] {
+    fn table(&self, table: usize) -> &[f64] {
         lookup(self.potentials, &self.plan, &self.messages, table)
     }
 
     #[inline]
-    pub fn shift(&self, clique: usize) -> &[f64] {
+    fn shift(&self, clique: usize) -> &[f64] {
         &self.tuning.shifts[self.shift_starts[clique]..self.shift_starts[clique + 1]]
+    }
+
+    /// Under [`Target::Maximum`], how far each state lowers the bound: a clique's entries less its
+    /// message, with the eliminated variable running fastest.
+    pub fn append_regrets(&self, rank: usize, clique: usize, regrets: &mut Vec<f64>) {
+        let (mut walk, mut rows) = (Walk::default(), Rows::default());
+        walk.prepare(&self.plan, rank, clique);
+        for block in 0..walk.blocks {
+            walk.gather(block, self.shift(clique), |table| self.table(table), &mut rows);
+            rows.find_tops();
+            for (lane, &top) in rows.tops.iter().enumerate() {
+                regrets
+                    .extend(rows.values[lane..].iter().step_by(walk.lanes).map(|value| value - greater(top, f64::MIN)));
+            }
+        }
     }
 
     /// Computes every message and the bound. After an error the messages are of no use.
