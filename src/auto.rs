@@ -207,11 +207,9 @@ pub fn draws(model: &Model, n: u64, seed: impl Into<Seed>) -> Result<Chosen<Draw
 /// Exact inference that is only started if it should end well before the deadline.
 fn leaving_time(control: &Control) -> Exact {
     // A power of two, so that the choice seldom depends on the clock.
-    let most_of = |left: std::time::Duration| (0.75 * left.as_secs_f64()).log2().floor().exp2();
+    let most_of = |left: Duration| (0.75 * left.as_secs_f64()).log2().floor().exp2();
     Exact {
-        patience: Some(
-            control.time_left().map_or(DEFAULT_PATIENCE, |left| std::time::Duration::from_secs_f64(most_of(left))),
-        ),
+        patience: Some(control.time_left().map_or(DEFAULT_PATIENCE, |left| Duration::from_secs_f64(most_of(left)))),
     }
 }
 

@@ -12,8 +12,9 @@ use crate::{Control, Error, LnZ, Model, Result, Run, Seed};
 /// The most rows in one pass, and the entries that such a pass should stay under, to stay in cache.
 const MAX_LANES: usize = 256;
 const CACHED_ENTRIES: f64 = (1 << 18) as f64;
-/// The rows answered between two deliveries, for each thread and lane.
-const WAVE: usize = 4;
+/// The most passes between two deliveries. A large model has fewer, as their plans are held at once.
+const WAVE: usize = 32;
+const WAVE_OVERHEAD: f64 = 2e8;
 
 /// Answers rows of evidence, each a list of `(variable, state)` observations on top of the model's own.
 ///
@@ -152,7 +153,7 @@ impl Rows {
             sharing.shared = self.share(rows, sharing.rows_seen, A::TASK, control);
         }
         let lanes = sharing.shared.as_ref().map_or(1, |shared| shared.lanes);
-        for wave in rows.chunks(WAVE * lanes * rayon::current_num_threads()) {
+        for wave in rows.chunks(lanes * ((WAVE_OVERHEAD / self.overhead) as usize).clamp(1, WAVE)) {
             if let Some(stop) = control.should_stop(work) {
                 return Ok(Run { value: done, stop, work });
             }

@@ -12,7 +12,8 @@ fn random_rows(model: &Model, count: usize) -> Vec<Row> {
     let mut rng = Seed::from(5).rng(0);
     let mut row = |share: f64| {
         let free = (0..model.variable_count()).filter(|&variable| model.observed(variable).is_none());
-        free.filter_map(|v| rng.random_bool(share).then(|| (v, rng.random_range(0..model.states(v))))).collect()
+        let observed: Vec<usize> = free.filter(|_| rng.random_bool(share)).collect();
+        observed.into_iter().map(|variable| (variable, rng.random_range(0..model.states(variable)))).collect()
     };
     (0..count).map(|at| row([0.0, 0.1, 0.5, 1.0][at % 4])).collect()
 }
@@ -90,11 +91,11 @@ fn a_bad_or_too_wide_row_is_flagged_and_the_rest_go_on() {
 #[test]
 fn a_limit_ends_the_rows_and_says_how_many_were_answered() {
     let model = models::network(1, 30, 2);
-    let (rows, mut visited) = (random_rows(&model, 5000), 0);
+    let (rows, mut visited) = (random_rows(&model, 20_000), 0);
     let control = Control::default().with_work_limit(1000);
     let run = common::on_threads(1, || {
         EXACT.rows(&model, seed()).unwrap().ln_z(&rows, &control, |_, answer| answer.map(|_| visited += 1)).unwrap()
     });
     assert_eq!((run.stop, run.value), (Stop::WorkLimit, visited));
-    assert!(visited < 5000);
+    assert!(visited < 20_000);
 }
