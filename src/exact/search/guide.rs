@@ -15,6 +15,8 @@ const LEAST_VARIABLES: usize = 16;
 const LONGEST_CLAUSE: usize = 100;
 /// The bonus of the first variables, however wide the decomposition is.
 const LEAST_BONUS: f64 = 300.0;
+/// The entries that all bags may have, beyond a few for each variable.
+const MOST_ENTRIES: usize = 1 << 22;
 const UNRANKED: u32 = u32::MAX;
 
 /// A bonus for each variable, in the units of its frequency, and the width. The narrower the decomposition is
@@ -28,8 +30,10 @@ pub(super) fn bonuses(formula: &Formula, seed: Seed, control: &Control) -> (Vec<
     }
     let network = Network { domains: vec![2; variables], scopes };
     let order = if variables < LEAST_VARIABLES { None } else { greedy_order(&network, seed, control) };
-    let Some(order) = order else { return (vec![0.0; variables], variables) };
-    let tree = Decomposition::new(&network.scopes, &order);
+    let Some((tree, order)) = order.and_then(|order| Some((Decomposition::new(&network.scopes, &order)?, order)))
+    else {
+        return (vec![0.0; variables], variables);
+    };
     let ranks = tree.ranks();
     let last = f64::from(ranks.iter().copied().max().unwrap_or(0).max(1));
     let narrowness = (variables as f64 / tree.width as f64).min(30.0);
@@ -51,7 +55,8 @@ struct Decomposition {
 }
 
 impl Decomposition {
-    fn new(scopes: &Lists, order: &[u32]) -> Self {
+    /// `None` if it is too wide to be worth its memory.
+    fn new(scopes: &Lists, order: &[u32]) -> Option<Self> {
         let mut step_of = vec![0; order.len()];
         order.iter().zip(0..).for_each(|(&variable, step)| step_of[variable as usize] = step);
         let mut buckets: Vec<Vec<u32>> = (0..order.len() as u32).map(|step| vec![step]).collect();
@@ -70,8 +75,11 @@ impl Decomposition {
             }
             width = width.max(bag.len());
             bags.push(bag);
+            if bags.items().len() > MOST_ENTRIES + 8 * order.len().min(MOST_ENTRIES) {
+                return None;
+            }
         }
-        Self { bags, neighbours: Lists::grouped(order.len(), || edges.iter().copied()), width }
+        Some(Self { bags, neighbours: Lists::grouped(order.len(), || edges.iter().copied()), width })
     }
 
     /// How far from the middle each variable first appears.
