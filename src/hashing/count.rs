@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::sweep::{End, Sweep};
 use super::{Accuracy, Code, Hashing, Problem};
+use crate::eliminate::Wide;
 use crate::independent::Meter;
 use crate::sat::Piece;
 use crate::{Control, Guarantee, Interval, LnZ, Model, Result, Run, Seed, Stop, exact};
@@ -36,7 +37,8 @@ pub(super) fn estimate(settings: Hashing, model: &Model, seed: Seed, control: &C
     };
     let sizes = || problem.listed.iter().map(|(_, solutions)| solutions.len() as u64);
     let free = problem.reduced.free.len();
-    let ln_rest = problem.ln_weight + free as f64 * LN_2 + sizes().map(|size| libm::log(size as f64)).sum::<f64>();
+    let rest = sizes().fold(Wide::new(1.0, free as i64), |rest, size| rest * Wide::new(size as f64, 0));
+    let ln_rest = problem.ln_weight + rest.ln();
     Ok(run.map(|count| match count {
         Count::Exact(count) => {
             let whole = model.whole_scale().filter(|_| model.counts_states()).and_then(|scale| {

@@ -32,7 +32,7 @@ impl Problem {
         let ln_weight = model.ln_scale() + encoding.scale.ln();
         let problem = Self::split(encoding, ln_weight, meter).map_err(|stop| Error::Stopped {
             stop,
-            cause: "before hashing had found the formula's first solutions; try a longer time limit".to_owned(),
+            cause: "before hashing had found the formula's first solutions".to_owned(),
         })?;
         match problem.as_ref().and_then(|problem| problem.core.as_ref()) {
             Some(core) if core.support > MAX_SUPPORT => {

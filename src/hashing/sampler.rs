@@ -62,7 +62,7 @@ pub(super) fn start(
         None => Source::List(vec![Bits::default()]),
         Some(core) => Source::choose(settings, core, seed, &mut meter, control).map_err(|stop| Error::Stopped {
             stop,
-            cause: "before hashing had estimated the count that its draws need; try a longer time limit".to_owned(),
+            cause: "before hashing had estimated the count that its draws need".to_owned(),
         })?,
     };
     Independent::start(Drawing { problem, source }, seed.child(3), control)
@@ -199,7 +199,7 @@ impl Procedure for Drawing {
             job.values[name as usize] = job.noise.at(2).at(at).below(2) == 1;
         }
         reduced.complete(&mut job.values);
-        layout.append_draw(&job.values, rows);
+        layout.append_draw(&mut job.values, rows);
         // The draw is made, so a limit is for the caller's next charge to report.
         _ = meter.charge(job.values.len() as u64);
         Ok(())

@@ -4,7 +4,7 @@
 //! of a table is a clause. An entry that differs from the table's commonest positive weight gets a
 //! Boolean that is true exactly when the entry is selected.
 
-use super::{Formula, Lit, Parity, Role};
+use super::{Formula, Lit, Parity, Role, linear};
 use crate::eliminate::Wide;
 use crate::model::{Factor, Table};
 use crate::{Control, Error, Model, Result, State};
@@ -29,6 +29,8 @@ pub(crate) struct Encoding {
 pub(crate) struct Layout {
     model: Model,
     first: Vec<u32>,
+    /// Booleans that were taken out of the formula, each with the parity that gives its value.
+    solved: Vec<(usize, Parity)>,
 }
 
 /// A table's commonest positive weight, and the entries that have another.
@@ -128,7 +130,7 @@ impl Encoding {
             }
             shown.resize(formula.variables, shown_variables.next_if_eq(&variable).is_some());
         }
-        let layout = Layout { model: model.clone(), first };
+        let layout = Layout { model: model.clone(), first, solved: Vec::new() };
         for literal in model.evidence().filter_map(|(variable, state)| layout.literal(variable, state)) {
             formula.clauses.push([literal]);
         }
@@ -167,8 +169,19 @@ impl Encoding {
         }
     }
 
+    /// Leaves only clauses. With `keep_shown`, every shown Boolean stays in the formula.
+    pub fn remove_parities(&mut self, keep_shown: bool) {
+        if self.formula.parities.is_empty() {
+            return;
+        }
+        let roles = self.roles(keep_shown);
+        self.layout.solved = linear::solve_out(&mut self.formula, &roles);
+        self.layout.solved.iter().for_each(|&(boolean, _)| self.shown[boolean] = false);
+        self.spell_out_parities(usize::MAX);
+    }
+
     /// Turns the parities of at most `longest` variables into clauses.
-    pub fn spell_out_parities(&mut self, longest: usize) {
+    fn spell_out_parities(&mut self, longest: usize) {
         for parity in std::mem::take(&mut self.formula.parities) {
             if parity.variables.len() > longest {
                 self.formula.parities.push(parity);
@@ -225,7 +238,10 @@ impl Layout {
     }
 
     /// Appends the states of the shown variables in a solution.
-    pub fn append_draw(&self, values: &[bool], rows: &mut Vec<State>) {
+    pub fn append_draw(&self, values: &mut [bool], rows: &mut Vec<State>) {
+        for (boolean, Parity { variables, odd }) in self.solved.iter().rev() {
+            values[*boolean] ^= variables.iter().fold(*odd, |sum, &term| sum ^ values[term as usize]);
+        }
         rows.extend(self.model.shown().map(|variable| self.state(variable, values)));
     }
 

@@ -1,6 +1,6 @@
 //! Literals, clauses and parities.
 
-use std::ops::Not;
+use std::ops::{BitXorAssign, Not};
 
 use smallvec::SmallVec;
 
@@ -123,6 +123,12 @@ impl Bits {
 
     pub fn ones(&self) -> impl Iterator<Item = usize> {
         ones(self.0.iter().copied())
+    }
+}
+
+impl BitXorAssign<&Self> for Bits {
+    fn bitxor_assign(&mut self, other: &Self) {
+        self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word ^= other);
     }
 }
 

@@ -8,6 +8,7 @@ mod encoding;
 mod feasible;
 mod formula;
 mod gauss;
+mod linear;
 mod reduce;
 mod solver;
 

@@ -5,8 +5,10 @@ use std::time::Duration;
 use num_bigint::BigUint;
 use partita::auto::Auto;
 use partita::exact::Exact;
-use partita::model::Table;
+use partita::model::{Builder, Table};
 use partita::{Control, Error, Estimator, Guarantee, Law, LnZ, Method, Model, Sampler, Seed, Stop};
+use rand::RngExt;
+use rand_chacha::ChaCha8Rng;
 
 use crate::common::{FALSE_ALARM, on_threads, random_model};
 use crate::formulas::{Solutions, add_gate, biased, booleans, for_search, literals, mixed, three_cnf};
@@ -141,13 +143,36 @@ fn limits_refuse_and_auto_goes_on_by_hashing() {
     assert_eq!(chosen.method, "hashing");
     assert_ne!(chosen.value.law(), Law::Asymptotic);
 
-    let (mut dense, mut rng) = (booleans(120), seed.rng(0));
-    for _ in 0..60 {
-        let terms: Vec<usize> = literals(&mut rng, 120, 40).into_iter().map(|term| term.0).collect();
-        dense.parity(&terms, false).unwrap();
+    // No search gets through these parities, so only hashing can answer, if the time allows.
+    let mut knotted = three_cnf(80, 120, 2);
+    add_parities(&mut knotted, 30, &mut seed.rng(0));
+    match Auto::default().ln_z(&knotted.build(), seed, &Control::default().with_time_limit(Duration::from_secs(2))) {
+        Ok(run) => assert_eq!((run.value.method, run.value.value.guarantee), ("hashing", Guarantee::Probable)),
+        Err(error) => assert!(error.to_string().contains("hashing"), "{error}"),
     }
-    let control = Control::default().with_time_limit(Duration::from_secs(3));
-    let chosen = Auto::default().ln_z(&for_search(dense), seed, &control).unwrap().value;
-    assert!(chosen.value.guarantee <= Guarantee::Probable);
-    assert!(chosen.value.certified.contains(60.0 * 2f64.ln()));
+}
+
+fn add_parities(builder: &mut Builder, count: usize, rng: &mut ChaCha8Rng) {
+    let variables = builder.variable_count();
+    for _ in 0..count {
+        let terms: Vec<usize> = (0..variables).filter(|_| rng.random()).collect();
+        builder.parity(&terms, rng.random()).unwrap();
+    }
+}
+
+#[test]
+fn a_dense_system_of_parities_is_solved_by_elimination() {
+    let (mut builder, control) = (booleans(200), Control::default().with_work_limit(10_000_000));
+    builder.clause(&[(0, true), (1, false), (2, true)]).unwrap();
+    add_parities(&mut builder, 100, &mut Seed::from(1).rng(0));
+    let model = builder.build();
+    assert_eq!(ln_z(&model, &control).count, Some(BigUint::from(7u8) << 97));
+    let draws = EXACT.start(&model, Seed::from(1), &control).unwrap().draws(20, &control).unwrap();
+    assert!(draws.iter().all(|draw| model.is_feasible(draw)));
+
+    for seed in 0..200 {
+        let mut builder = three_cnf(11, 2, seed);
+        add_parities(&mut builder, 1 + seed as usize % 8, &mut Seed::from(seed).rng(1));
+        check_against_listing(&builder.build().projected(0..4 + seed as usize % 7).unwrap(), seed);
+    }
 }

@@ -24,7 +24,7 @@ use tally::{Counting, Tally, Weighing};
 use trace::{Trace, Tracing, Walks};
 
 /// The nanoseconds that a unit of work usually takes.
-const WORK_COST: f64 = 5.0;
+const WORK_COST: f64 = 6.0;
 /// A hidden variable delays caching, so it is worth some more clauses to be rid of one.
 const EFFORT: Effort = Effort { shrinks_support: false, growth: 8 };
 
@@ -89,7 +89,7 @@ impl<'a> Search<'a> {
     /// `None` proves that no state is feasible.
     fn prepare(&mut self, keep_shown: bool) -> Result<Option<(Encoding, Reduced)>> {
         let mut encoding = Encoding::new(self.model, NAME, self.control)?;
-        encoding.spell_out_parities(usize::MAX);
+        encoding.remove_parities(keep_shown);
         let reduced = Reduced::new(&encoding.formula, &encoding.roles(keep_shown), EFFORT, &mut self.meter);
         Ok(reduced.map_err(|stop| self.explain(stop.into()))?.map(|reduced| (encoding, reduced)))
     }
@@ -140,10 +140,7 @@ impl<'a> Search<'a> {
                 );
                 Error::Unsupported { method: NAME, cause }
             }
-            Halt::Stopped(stop) => Error::Stopped {
-                stop,
-                cause: "before the exact search had finished; raise the limit, or try the method hashing".to_owned(),
-            },
+            Halt::Stopped(stop) => Error::Stopped { stop, cause: "before the exact search had finished".to_owned() },
         }
     }
 }
