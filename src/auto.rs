@@ -2,11 +2,11 @@
 //!
 //! **Result.** ln Z, marginals or draws, with the name of the method and why it was chosen.
 //!
-//! **Guarantee.** That of the method, which the answer carries. [`exact`](crate::exact) is used
+//! **Guarantee.** That of the method, which the answer carries. [`exact`] is used
 //! wherever it fits. Otherwise marginals and draws come from [`glauber`](crate::glauber) chains:
 //! marginals only if the chains look mixed, and draws with the law
 //! [`Asymptotic`](crate::Law::Asymptotic). A formula without weights is counted and drawn
-//! from by [`hashing`](crate::hashing) instead. There is no other second method for ln Z.
+//! from by [`hashing`] instead. There is no other second method for ln Z.
 //!
 //! **Cost.** The method's. Finding that a model is too wide for `exact` takes up to two seconds,
 //! or for a formula up to 30 s or half the time limit.
