@@ -124,6 +124,8 @@ struct Ladder<'a> {
     /// The proposals that have been sampled from, and the batches drawn from all of them.
     proposals: u32,
     batches: u64,
+    /// The proposal behind the estimate.
+    reported: u32,
 }
 
 /// One size of mini-buckets.
@@ -149,6 +151,7 @@ impl<'a> Ladder<'a> {
             best: None,
             proposals: 0,
             batches: 0,
+            reported: 0,
         }
     }
 
@@ -366,10 +369,10 @@ impl<'a> Ladder<'a> {
                 batch?.into_iter().for_each(|ln_ratio| weights.add(ln_ratio));
             }
             self.control.report("importance sampling", self.batches * LANES as u64, None);
-            if weights.effective_count() >= self.findings.sampled.effective_count()
-                || self.findings.sampled.effective_count() < TRUSTED
-            {
-                self.findings.sampled = *weights;
+            // More of the same weights always count: a heavy one must not be left out for its weight.
+            let known = self.findings.sampled.effective_count();
+            if self.reported == self.proposals || known < TRUSTED || weights.effective_count() >= known {
+                (self.findings.sampled, self.reported) = (*weights, self.proposals);
             }
             if let Some(found) = delta.map(|delta| weights.interval(delta)) {
                 let (known, slack) = (self.findings.probable, buckets.total.at_most() - buckets.total.value());

@@ -1,5 +1,6 @@
 //! Tests of the `partita` program.
 
+mod bounds;
 mod cases;
 mod certified;
 mod generate;
