@@ -12,7 +12,7 @@ use super::messages::Messages;
 use super::moments::Moments;
 use super::potentials::{Potentials, allow_for_simplification, crude_bounds};
 use super::restriction::restricted_bound;
-use super::{BeliefPropagation, elimination_order, mean_field, no_states};
+use super::{BeliefPropagation, elimination_order, inwards, mean_field, no_states};
 use crate::{Control, Error, Guarantee, Interval, LnZ, Model, Result, Run, Seed, State, Stop, search};
 
 /// The work done when the caller sets no limit.
@@ -20,6 +20,8 @@ const DEFAULT_WORK: f64 = 5e9;
 /// The entries of a clique on the first rung, and at most.
 const FIRST_LIMIT: f64 = 64.0;
 const LAST_LIMIT: f64 = (1u64 << 30) as f64;
+/// Orders are compared by their splits, and then their cost, at this size.
+const JUDGED_LIMIT: f64 = (1 << 23) as f64;
 /// A rung is started only if this many forward passes still fit.
 const RUNG_PASSES: f64 = 5.0;
 /// Predicted nanoseconds for each entry read in a sweep of belief propagation or mean field.
@@ -190,7 +192,7 @@ impl<'a> Ladder<'a> {
         loop {
             if !is_replanned && self.work > 5e7 && rung.is_some() {
                 // The model has proved hard enough to pay for a better order.
-                order = elimination_order(model, incidence, 5e7, &self.hurried());
+                order = self.better_order()?;
                 (self.work, is_replanned) = (self.work + 5e7, true);
             }
             if let Some((plan, limit)) = self.next_plan(&order, rung.as_ref().map(|rung| rung.limit))? {
@@ -219,6 +221,20 @@ impl<'a> Ladder<'a> {
                 _ => self.control.check(0, "")?,
             }
         }
+    }
+
+    /// The planner prices matrix products, so on lattices a plain sweep may suit mini-buckets better.
+    fn better_order(&self) -> Result<Vec<u32>> {
+        let (model, incidence) = (&self.potentials.model, &self.potentials.incidence);
+        let planned = elimination_order(model, incidence, 5e7, &self.hurried());
+        let swept = inwards(model, incidence);
+        if planned == swept {
+            return Ok(planned);
+        }
+        let price = |order: &[u32]| {
+            Plan::new(model, order, JUDGED_LIMIT, self.control).map(|plan| (plan.inputs.len(), plan.cost))
+        };
+        Ok(if price(&swept)? < price(&planned)? { swept } else { planned })
     }
 
     /// Belief propagation for an estimate, and mean field from there for a lower bound.

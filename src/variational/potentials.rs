@@ -161,7 +161,9 @@ fn chained(model: &Model) -> Result<Model, ModelError> {
                 builder.shared_factor(&scope, table)?;
             }
             Table::Clause(forbidden) => {
-                chain(&mut builder, &scope, 1, |carry, at, state| carry | usize::from(state != forbidden[at].into()))?;
+                chain(&mut builder, &scope, 1, |carry, at, state| {
+                    carry | usize::from(state != usize::from(forbidden[at]))
+                })?;
             }
             Table::Parity { odd } => chain(&mut builder, &scope, odd.into(), |carry, _, state| carry ^ state)?,
         }
