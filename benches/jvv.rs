@@ -49,7 +49,7 @@ fn draw(criterion: &mut Criterion) {
     let (mut group, control) = (criterion.benchmark_group("draw"), &Control::default());
     group.sampling_mode(SamplingMode::Flat);
     let cases: [(&str, &dyn Method, usize, f64); 3] =
-        [("jvv", &Jvv::default(), 1000, 0.5), ("cftp", &Cftp, 1000, 0.5), ("jvv-local", &LocalJvv::default(), 30, 0.1)];
+        [("jvv", &Jvv::default(), 1000, 0.5), ("cftp", &Cftp, 1000, 0.5), ("jvv-local", &LocalJvv::default(), 16, 0.1)];
     for (name, method, side, lambda) in cases {
         let mut sampler = method.start(&hardcore(side, lambda), Seed::from(1), control).unwrap();
         group.throughput(Throughput::Elements((side * side) as u64));

@@ -3,11 +3,18 @@
 use smallvec::SmallVec;
 
 use super::Scene;
-use super::oracle::{NEGLIGIBLE, Oracle, Pins, Query, Verdict};
+use super::oracle::{NEGLIGIBLE, Oracle, Pins, Query, Reply, Verdict};
 use crate::{Control, Interval, Stop};
 
 /// No step is given 2 to this power of work, which is days. It also marks an oracle that is done.
 const NEVER: u8 = 46;
+/// An oracle that is overtaken rests until the others cost 2 to this power more. They came from
+/// behind, so they are likely to stay ahead.
+const REST: u8 = 5;
+/// While the bounds are closing well, a long shot gets 2 to this power less than its share.
+const DOUBT: u8 = 4;
+/// Likewise for an oracle that remembers nothing, where the same questions keep coming.
+const FORGETFULNESS: u8 = 3;
 
 /// Where one oracle stands on one question.
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +22,10 @@ struct Stage {
     level: u16,
     /// The base-2 logarithm of the budget of its next step.
     price: u8,
+    /// Whether it has been asked, and has only refused.
+    is_long_shot: bool,
+    /// Whether its latest answer is one that it can give again cheaply.
+    remembers: bool,
 }
 
 /// The oracles that one thread asks.
@@ -26,6 +37,12 @@ pub(super) struct Bracket {
     pub variable: usize,
     pub bounds: SmallVec<[Interval; 2]>,
     stages: SmallVec<[Stage; 4]>,
+    /// The oracle that last made the bounds much narrower.
+    leader: Option<u8>,
+    /// Whether its latest step did so.
+    is_closing: bool,
+    /// Whether the questions about other variables have lately been the same as those about this one.
+    pub is_common: bool,
     /// Whether nothing but rounding is left.
     pub is_exact: bool,
 }
@@ -41,37 +58,52 @@ impl Bracket {
     #[inline]
     pub fn restart(&mut self, scene: &Scene, panel: &Panel, variable: usize) {
         let fixed = scene.fixed[variable];
-        (self.variable, self.is_exact) = (variable, fixed.is_some());
+        (self.variable, self.leader, self.is_exact) = (variable, None, fixed.is_some());
+        (self.is_closing, self.is_common) = (false, false);
         self.bounds.clear();
         self.bounds.resize(scene.model.states(variable), Interval { lower: 0.0, upper: f64::from(fixed.is_none()) });
         self.stages.clear();
         match fixed {
             Some(state) => self.bounds[usize::from(state)] = Interval { lower: 1.0, upper: 1.0 },
-            None => {
-                self.stages.extend(panel.iter().map(|oracle| Stage { level: 0, price: log2(oracle.least_budget()) }))
-            }
+            None => self.stages.extend(panel.iter().map(|oracle| Stage {
+                level: 0,
+                price: log2(oracle.least_budget()),
+                is_long_shot: false,
+                remembers: false,
+            })),
         }
     }
 
-    /// The budget of the next step, unless no step is left.
+    /// At least the budget of the next step, unless no step is left.
     #[inline]
     pub fn price(&self) -> Option<u64> {
-        self.cheapest().map(|at| 1 << self.stages[at].price)
+        self.cheapest().map(|at| 1 << self.turn(at))
     }
 
-    /// Takes the next step, if there is one, and returns its work.
-    pub fn step(&mut self, panel: &mut Panel, pins: Pins<'_>, control: &Control) -> Result<u64, Stop> {
-        let Some(at) = self.cheapest() else { return Ok(0) };
-        let Stage { level, price } = self.stages[at];
+    /// Takes the next step, which must have a [price](Self::price).
+    pub fn step(&mut self, panel: &mut Panel, pins: Pins<'_>, control: &Control) -> Result<Reply, Stop> {
+        let at = self.cheapest().expect("a step is left");
+        let Stage { level, price, .. } = self.stages[at];
         let query = Query { variable: self.variable, pins, level: level.into(), budget: 1 << price, control };
+        let before = self.width();
         let reply = panel[at].narrow(query, &mut self.bounds)?;
+        if self.width() < 0.8 * before {
+            self.is_closing = true;
+            if let Some(overtaken) = self.leader.replace(at as u8).filter(|&leader| usize::from(leader) != at) {
+                self.stages[usize::from(overtaken)].price += REST;
+            }
+        } else if self.leader == Some(at as u8) {
+            self.is_closing = false;
+        }
         self.is_exact = reply.verdict == Verdict::Exact;
-        self.stages[at] = match reply.verdict {
-            Verdict::Bounded if level < 1000 => Stage { level: level + 1, price: price.max(log2(4 * reply.work)) },
-            Verdict::TooCostly => Stage { level, price: price + 2 },
-            _ => Stage { level, price: NEVER },
+        let (level, price) = match reply.verdict {
+            Verdict::Bounded if level < 1000 => (level + 1, price.max(log2(4 * reply.work))),
+            Verdict::TooCostly => (level, price + 2),
+            _ => (level, NEVER),
         };
-        Ok(reply.work)
+        self.is_closing &= price < NEVER || self.leader != Some(at as u8);
+        self.stages[at] = Stage { level, price, is_long_shot: level == 0, remembers: reply.fingerprint.is_some() };
+        Ok(reply)
     }
 
     /// A distribution inside the bounds.
@@ -84,9 +116,23 @@ impl Bracket {
     }
 
     #[inline]
+    fn width(&self) -> f64 {
+        self.bounds.iter().map(|bounds| bounds.upper - bounds.lower).sum()
+    }
+
+    #[inline]
     fn cheapest(&self) -> Option<usize> {
         let open = (0..self.stages.len()).filter(|&at| !self.is_exact && self.stages[at].price < NEVER);
-        open.min_by_key(|&at| self.stages[at].price)
+        open.min_by_key(|&at| self.turn(at))
+    }
+
+    /// The price by which an oracle waits for its turn.
+    #[inline]
+    fn turn(&self, at: usize) -> u8 {
+        let Stage { price, is_long_shot, remembers, .. } = self.stages[at];
+        price
+            + DOUBT * u8::from(is_long_shot && self.is_closing)
+            + FORGETFULNESS * u8::from(self.is_common && !remembers)
     }
 }
 

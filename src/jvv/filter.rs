@@ -26,8 +26,8 @@ use crate::independent::{Noise, is_unlimited};
 use crate::{Control, Error, Model, Result, Seed, State, Stop};
 
 /// With no limit given, the work after which an attempt is given up, and what each variable adds to it.
-const PATIENCE: u64 = 1 << 30;
-const PATIENCE_PER_VARIABLE: u64 = 1 << 13;
+const PATIENCE: u64 = 1 << 32;
+const PATIENCE_PER_VARIABLE: u64 = 1 << 15;
 /// The estimates that are tried out to choose the radius.
 const TRIALS: usize = 4;
 /// The step of a variable that has its final state from the start.
@@ -81,7 +81,7 @@ impl Estimates {
             {
                 return Err(Stop::TimeLimit);
             }
-            let work = bracket.step(panel, pins, &allowance.control)?;
+            let work = bracket.step(panel, pins, &allowance.control)?.work;
             let before = allowance.spent.fetch_add(work, Ordering::Relaxed);
             if before + work > allowance.most {
                 return Err(Stop::WorkLimit);

@@ -3,18 +3,21 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use hashbrown::HashSet;
 use rayon::prelude::*;
 
 use super::bracket::{Bracket, Panel};
-use super::oracle::{Balls, Component, Oracle, Walks, is_within_ratio};
+use super::oracle::{Balls, Component, Oracle, Reply, Walks, is_within_ratio};
 use super::{Scene, check_positive};
 use crate::independent::is_unlimited;
 use crate::model::ModelError;
 use crate::{Control, Interval, Marginals, Model, Result, Run, State, Stop};
 
 /// With no limit given, the work after which refinement gives up, and what each variable adds to it.
-const PATIENCE: u64 = 1 << 30;
-const PATIENCE_PER_VARIABLE: u64 = 1 << 13;
+const PATIENCE: u64 = 1 << 32;
+const PATIENCE_PER_VARIABLE: u64 = 1 << 15;
+/// How many times cheaper a remembered answer is.
+const RECALL: u64 = 64;
 /// About the most work between two looks at the work done.
 const WAVE_WORK: u64 = 1 << 26;
 
@@ -152,14 +155,14 @@ impl Inference {
         let (inner, total) = (oracle_control(control), brackets.len());
         let advance = |group: &mut [&mut Bracket], cap: u64| {
             self.with_panel(|panel| {
-                let mut work = 0;
+                let mut replies = Vec::new();
                 for bracket in group {
                     let variable = bracket.variable;
                     while !is_done(bracket) && bracket.price().is_some_and(|price| price <= cap) {
-                        work += bracket.step(panel, &|other| pins(variable, other), &inner)?;
+                        replies.push(bracket.step(panel, &|other| pins(variable, other), &inner)?);
                     }
                 }
-                inner.should_stop(0).map_or(Ok(work), Err)
+                inner.should_stop(0).map_or(Ok(replies), Err)
             })
         };
         let mut work = 0;
@@ -174,19 +177,37 @@ impl Inference {
                 break if open.is_empty() { Stop::Finished } else { Stop::WorkLimit };
             };
             let (wave, group) = ((WAVE_WORK.min(allowed / 4) / cap).max(16), (WAVE_WORK / 1024 / cap).max(1));
+            // Repeats are found here, and not by the oracles, so that the work is the same on any threads.
+            let mut seen = HashSet::new();
             for wave in open.chunks_mut(wave as usize) {
                 if work >= allowed || cap / 4 > allowed - work {
                     break 'rounds Stop::WorkLimit;
                 }
                 let groups = wave.par_chunks_mut(group as usize).map(|group| advance(group, cap));
-                match groups.sum::<Result<u64, Stop>>() {
-                    Ok(spent) => work += spent,
+                let replies = match groups.collect::<Result<Vec<_>, Stop>>() {
+                    Ok(groups) => groups.concat(),
                     Err(stop) => break 'rounds stop,
-                }
+                };
+                work += settle_accounts(&replies, &mut seen, wave);
             }
         };
         Run { value: (), stop, work }
     }
+}
+
+/// The work of a wave's replies, those already `seen` costing little. Tells its brackets if most were.
+fn settle_accounts(replies: &[Reply], seen: &mut HashSet<u64>, wave: &mut [&mut Bracket]) -> u64 {
+    let (mut work, mut fresh, mut repeated) = (0, 0, 0);
+    for reply in replies {
+        let is_fresh = reply.fingerprint.map(|fingerprint| seen.insert(fingerprint));
+        work += if is_fresh == Some(false) { reply.work / RECALL } else { reply.work };
+        fresh += usize::from(is_fresh == Some(true));
+        repeated += usize::from(is_fresh == Some(false));
+    }
+    if fresh + repeated > 0 {
+        wave.iter_mut().for_each(|bracket| bracket.is_common = repeated > 3 * fresh);
+    }
+    work
 }
 
 /// The limits of one oracle among those that run at once. Its work is limited by each step's budget.

@@ -63,9 +63,9 @@ impl fmt::Debug for SelfReduction<'_> {
 }
 
 impl<'a> SelfReduction<'a> {
-    /// Within 10% with probability 0.95, with blocks of 64 states.
+    /// Within 10% with probability 0.95, with blocks of 256 states.
     pub fn new(method: &'a dyn Method) -> Self {
-        Self { method, epsilon: 0.1, delta: 0.05, block: 64 }
+        Self { method, epsilon: 0.1, delta: 0.05, block: 256 }
     }
 }
 

@@ -8,7 +8,7 @@ use crate::independent::{Independent, Meter, Noise, Procedure, is_unlimited};
 use crate::{Control, Interval, Law, Result, Sampler, Seed, State, Stop};
 
 /// With no limit given, a draw is paused once its work exceeds this, plus a share for each variable drawn.
-const PATIENCE: u64 = 1 << 29;
+const PATIENCE: u64 = 1 << 31;
 const PATIENCE_PER_VARIABLE: u64 = 1 << 18;
 /// Charged to make the driver pause a draw.
 pub(super) const GIVE_UP: u64 = 1 << 50;
@@ -88,7 +88,7 @@ impl Procedure for Sequential {
                 if bracket.price().is_none_or(|price| is_unlimited && *work + price / 4 > patience) {
                     return give_up(meter);
                 }
-                let spent = bracket.step(panel, &|other| states.get(other).copied(), &control)?;
+                let spent = bracket.step(panel, &|other| states.get(other).copied(), &control)?.work;
                 *work += spent;
                 meter.charge(spent)?;
             };

@@ -64,7 +64,7 @@ fn a_walk_that_runs_out_of_budget_still_gives_true_bounds() {
         (families::ising_with(Lattice::grid(5, 5), 0.3, |_| 1.0, |_| 0.4).unwrap(), &Control::default());
     let truth = Exact::default().marginals(&model, Seed::from(0), control).unwrap().value.marginals.of(12)[1];
     let (_, mut walks) = oracles(&Scene::new(&model, control).unwrap()).pop().unwrap();
-    for budget in [1, 10, 100, 1000] {
+    for budget in [1, 30, 300, 3000] {
         let mut bounds = [ANYTHING; 2];
         let reply = walks.narrow(Query { variable: 12, pins: &|_| None, level: 20, budget, control }, &mut bounds);
         assert_eq!(reply.unwrap().verdict, Verdict::TooCostly);

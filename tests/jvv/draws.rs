@@ -33,7 +33,7 @@ fn the_oracle_does_not_change_the_draws() {
 #[test]
 fn a_stopped_run_is_not_exact_and_resumes_with_the_same_randomness() {
     let (model, free) = (families::hardcore(Lattice::grid(5, 5), 0.3).unwrap(), Control::default());
-    for (method, work) in [(&Jvv::default() as &(dyn Method + Sync), 100), (&LocalJvv::default(), 1 << 19)] {
+    for (method, work) in [(&Jvv::default() as &(dyn Method + Sync), 100), (&LocalJvv::default(), 1 << 21)] {
         let start = || method.start(&model, Seed::from(3), &free).unwrap();
         let whole = on_threads(1, || start().draws(60, &free).unwrap());
         let (mut sampler, mut pieces, mut stops) = (start(), Draws::default(), 0);

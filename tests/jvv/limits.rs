@@ -101,6 +101,16 @@ fn an_oracle_that_has_no_more_to_say_ends_the_run_without_a_limit() {
 }
 
 #[test]
+fn a_lattice_is_counted_with_little_work_because_its_balls_look_alike() {
+    let (ladder, control) =
+        (|columns| families::hardcore(Lattice::grid(2, columns), 0.5).unwrap(), &Control::default());
+    let count = |columns| only("balls", &ladder(columns)).ln_z(1e-5 * columns as f64, control).unwrap();
+    let (short, long) = (count(60), count(600));
+    let truth = Exact::default().estimate(&ladder(600), Seed::from(0), control).unwrap().value.estimate;
+    assert!(long.value.certified.contains(truth) && long.work < 4 * short.work);
+}
+
+#[test]
 fn awkward_shapes_agree_with_exact_inference() {
     let star = UnGraph::<(), ()>::from_edges((1..=3000).map(|leaf| (0, leaf)));
     let mut clause = Model::builder();

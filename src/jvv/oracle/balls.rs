@@ -1,5 +1,6 @@
 //! Exact inference on a region, under every boundary that can matter.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -86,9 +87,9 @@ struct Solution {
 struct Solver {
     scene: Arc<Scene>,
     region: Region,
-    /// By the region's key and the budget. A remembered answer is charged again, so that no result
-    /// depends on which thread asked first.
-    memo: HashMap<Vec<u32>, Solution>,
+    /// By the region's key and the budget. A remembered answer reports its first cost again, so that
+    /// no result depends on which thread asked first.
+    memo: HashMap<Vec<u32>, (Solution, u64)>,
     memo_bytes: usize,
 }
 
@@ -99,7 +100,7 @@ impl Solver {
 
     fn narrow(&mut self, query: Query<'_>, radius: Option<u32>, bounds: &mut [Interval]) -> Result<Reply, Stop> {
         if !self.region.grow(&self.scene, query, radius) {
-            return Ok(Reply { verdict: Verdict::TooCostly, work: query.budget / 32 });
+            return Ok(Reply { verdict: Verdict::TooCostly, work: query.budget / 32, fingerprint: None });
         }
         self.region.key.extend([query.budget as u32, (query.budget >> 32) as u32]);
         if !self.memo.contains_key(&self.region.key) {
@@ -110,16 +111,18 @@ impl Solver {
                 self.memo_bytes = 0;
             }
             self.memo_bytes += bytes;
-            self.memo.insert(self.region.key.clone(), solution);
+            let fingerprint = BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.region.key);
+            self.memo.insert(self.region.key.clone(), (solution, fingerprint));
         }
-        let solution = &self.memo[&self.region.key];
+        let (solution, fingerprint) = &self.memo[&self.region.key];
+        let reply = |verdict| Ok(Reply { verdict, work: solution.work, fingerprint: Some(*fingerprint) });
         if solution.bounds.is_empty() {
-            return Ok(Reply { verdict: Verdict::TooCostly, work: solution.work });
+            return reply(Verdict::TooCostly);
         }
         let own = &solution.bounds[solution.starts[self.region.place(query.variable)]..];
         bounds.iter_mut().zip(own).for_each(|(bounds, &own)| intersect(bounds, own));
         let has_boundary = self.region.interior < self.region.variables.len();
-        Ok(Reply { verdict: if has_boundary { Verdict::Bounded } else { Verdict::Exact }, work: solution.work })
+        reply(if has_boundary { Verdict::Bounded } else { Verdict::Exact })
     }
 
     /// Bounds the first `wanted` variables of the region.

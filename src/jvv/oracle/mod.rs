@@ -22,7 +22,7 @@ pub struct Query<'a> {
     pub pins: Pins<'a>,
     /// How far to look, from 0.
     pub level: u32,
-    /// The work allowed. A unit is about 10 ns.
+    /// The work allowed. A unit is about 5 ns.
     pub budget: u64,
     /// The deadline, the cancel flag and the memory limit.
     pub control: &'a Control,
@@ -46,8 +46,10 @@ pub enum Verdict {
 pub struct Reply {
     /// What it achieved.
     pub verdict: Verdict,
-    /// What it cost.
+    /// What it costs when nothing is remembered.
     pub work: u64,
+    /// Equal for steps that have the same answer, if the oracle remembers answers.
+    pub fingerprint: Option<u64>,
 }
 
 /// A source of bounds that always hold, rounding included, and that tighten with the level.

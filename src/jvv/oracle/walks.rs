@@ -13,7 +13,7 @@ const MAX_DEPTH: u32 = 600;
 const FIRST_TOLERANCE: f64 = 0.05;
 const TIGHTENING: f64 = 0.3;
 /// The work between two looks at the clock.
-const POLL_WORK: u64 = 1 << 16;
+const POLL_WORK: u64 = 1 << 17;
 /// Bounds this close, relatively, differ only by rounding.
 const ROUNDING: f64 = 1e-9;
 
@@ -52,7 +52,7 @@ impl Oracle for Walks {
     }
 
     fn least_budget(&self) -> u64 {
-        256
+        1 << 10
     }
 
     fn narrow(&mut self, query: Query<'_>, bounds: &mut [Interval]) -> Result<Reply, Stop> {
@@ -90,7 +90,7 @@ impl Oracle for Walks {
             None if own.iter().all(|&bounds| is_within_ratio(bounds, ROUNDING)) => Verdict::Exact,
             None => Verdict::Exhausted,
         };
-        Ok(Reply { verdict, work: walker.work })
+        Ok(Reply { verdict, work: walker.work, fingerprint: None })
     }
 }
 
@@ -134,7 +134,7 @@ impl Walker<'_> {
         let (spins, first_pending) = (self.spins, self.pending.len());
         let (mut settled, mut open, mut typical) = (spins.fields[variable], Odds::EVEN, 1.0);
         let span = spins.span(variable);
-        self.work += 1 + span.len() as u64 / 4;
+        self.work += 2 + span.len() as u64;
         for (number, link) in span.clone().zip(&spins.links[span]).filter(|&(number, _)| number != entry) {
             let (other, bond) = (link.to as usize, &spins.bonds[link.bond as usize]);
             // A walk that closes a cycle meets a copy of the variable, pinned by the order of its edges.
