@@ -1,7 +1,7 @@
 //! A boundary's influence on the root of a regular tree, below and above the hardcore threshold.
 //!
-//! Above the threshold the influence does not fade. Two vertices far apart then stay correlated
-//! through a whole layer, but an algorithm of t rounds draws anything beyond 2t apart independently.
+//! Above the threshold the influence does not fade. A boundary at any distance then shifts the
+//! root's marginal, but an algorithm of t rounds cannot see one that is further than t away.
 //! So no local sampler exists there.
 //!
 //! `cargo run --release --example influence -- influence.svg` prints a table and draws it.
@@ -59,7 +59,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .build_cartesian_2d(*DEPTHS.start()..*DEPTHS.end(), (1e-6..1.0).log_scale())?;
     chart
         .configure_mesh()
-        .max_light_lines(0)
+        .max_light_lines(1)
         .x_desc("distance to the boundary")
         .y_desc("influence on the root")
         .draw()?;
