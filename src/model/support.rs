@@ -18,6 +18,9 @@ pub(crate) struct Support<'m> {
     trail: Vec<(u32, State)>,
     queue: Vec<u32>,
     queued: Vec<bool>,
+    /// Where each clause or parity last had a variable that kept it open. Scanning a long one from
+    /// its start after every assignment would be quadratic.
+    bookmarks: Vec<u32>,
     /// Scratch for dense tables: the values seen in a positive entry, and the tuple being tried.
     witnessed: Vec<bool>,
     tuple: Vec<State>,
@@ -44,6 +47,7 @@ impl<'m> Support<'m> {
             trail: Vec::new(),
             queue: (0..model.factor_count() as u32).rev().filter(|&factor| queued[factor as usize]).collect(),
             queued,
+            bookmarks: vec![0; model.factor_count()],
             witnessed: vec![false; values],
             tuple: Vec::new(),
             firsts: Vec::new(),
@@ -139,8 +143,8 @@ impl<'m> Support<'m> {
             let factor = self.model.factor(index as usize);
             let satisfiable = match factor.table {
                 Table::Dense(weights) => self.revise_dense(factor, weights),
-                Table::Clause(forbidden) => self.revise_clause(factor.scope, forbidden),
-                Table::Parity { odd } => self.revise_parity(factor.scope, odd),
+                Table::Clause(forbidden) => self.revise_clause(index as usize, factor.scope, forbidden),
+                Table::Parity { odd } => self.revise_parity(index as usize, factor.scope, odd),
             };
             // Cleared only now, because a factor's own removals never cost it a support.
             self.queued[index as usize] = false;
@@ -152,30 +156,35 @@ impl<'m> Support<'m> {
         Ok(())
     }
 
-    fn revise_clause(&mut self, scope: &[u32], forbidden: &[State]) -> bool {
+    fn revise_clause(&mut self, factor: usize, scope: &[u32], forbidden: &[State]) -> bool {
         let mut open = None;
-        for (&variable, &state) in scope.iter().zip(forbidden) {
-            let variable = variable as usize;
+        for position in round_from(self.bookmarks[factor], scope.len()) {
+            let (variable, state) = (scope[position] as usize, forbidden[position]);
             if !self.is_live(variable, state) {
+                self.bookmarks[factor] = position as u32;
                 return true;
             }
-            if self.live_count(variable) > 1 && open.replace((variable, state)).is_some() {
+            if self.live_count(variable) > 1
+                && let Some(first) = open.replace(position)
+            {
+                self.bookmarks[factor] = first as u32;
                 return true;
             }
         }
-        open.inspect(|&(variable, state)| self.strike(variable, state)).is_some()
+        open.inspect(|&position| self.strike(scope[position] as usize, forbidden[position])).is_some()
     }
 
-    fn revise_parity(&mut self, scope: &[u32], odd: bool) -> bool {
+    fn revise_parity(&mut self, factor: usize, scope: &[u32], odd: bool) -> bool {
         let (mut open, mut missing) = (None, State::from(odd));
-        for &variable in scope {
-            match self.fixed(variable as usize) {
-                Some(state) => missing ^= state,
-                None if open.is_some() => return true,
-                None => open = Some(variable as usize),
+        for position in round_from(self.bookmarks[factor], scope.len()) {
+            if let Some(state) = self.fixed(scope[position] as usize) {
+                missing ^= state;
+            } else if let Some(first) = open.replace(position) {
+                self.bookmarks[factor] = first as u32;
+                return true;
             }
         }
-        open.inspect(|&variable| self.strike(variable, missing ^ 1)).is_some() || missing == 0
+        open.inspect(|&position| self.strike(scope[position] as usize, missing ^ 1)).is_some() || missing == 0
     }
 
     fn revise_dense(&mut self, factor: Factor<'_>, weights: &[f64]) -> bool {
@@ -230,4 +239,9 @@ impl<'m> Support<'m> {
         }
         true
     }
+}
+
+/// The positions below `len`, going round from `first`.
+fn round_from(first: u32, len: usize) -> impl Iterator<Item = usize> {
+    (first as usize..len).chain(0..first as usize)
 }
