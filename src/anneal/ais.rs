@@ -67,15 +67,7 @@ enum Goal {
 impl Estimator for Ais {
     fn estimate(&self, model: &Model, seed: Seed, control: &Control) -> Result<Run<LnZ>> {
         let outcome = self.anneal(model, Goal::LnZ, seed, control, |path, population| {
-            let ln_z = LnZ {
-                estimate: path.ln_z_of_unaries() + population.ln_mean_weight(),
-                guarantee: Guarantee::Heuristic,
-                std_error: Some(population.std_error()),
-                certified: Interval { lower: f64::NEG_INFINITY, upper: f64::INFINITY },
-                probable: None,
-                count: None,
-            };
-            (ln_z, population.std_error())
+            (mean_weight(path, population), population.std_error())
         });
         match outcome {
             Err(Error::Infeasible) => Ok(Run::finished(LnZ::exact(f64::NEG_INFINITY, None), 0)),
@@ -85,10 +77,21 @@ impl Estimator for Ais {
 }
 
 impl Ais {
+    /// The method's name in errors and on the command line.
+    pub const NAME: &str = "ais";
+
     /// Marginals from the weighted final states. Unlike a single chain's, they weigh modes that
     /// local moves do not connect.
     pub fn marginals(&self, model: &Model, seed: Seed, control: &Control) -> Result<Run<Marginals>> {
-        self.anneal(model, Goal::Marginals, seed, control, weighted_marginals)
+        Ok(self.posterior(model, seed, control)?.map(|(marginals, _)| marginals))
+    }
+
+    /// The marginals, and ln Z from the same chains.
+    pub(crate) fn posterior(&self, model: &Model, seed: Seed, control: &Control) -> Result<Run<(Marginals, LnZ)>> {
+        self.anneal(model, Goal::Marginals, seed, control, |path, population| {
+            let (marginals, error) = weighted_marginals(path, population);
+            ((marginals, mean_weight(path, population)), error)
+        })
     }
 
     /// `conclude` gives a finished run's answer and its error.
@@ -103,9 +106,9 @@ impl Ais {
         if self.std_error.is_nan() || self.std_error <= 0.0 {
             return Err(Error::invalid("std_error", format!("found {}, expected a positive number", self.std_error)));
         }
-        model.refuse_projection("ais")?;
+        model.refuse_projection(Self::NAME)?;
         let support = model.has_hard_factors().then(|| Support::new(model).ok_or(Error::Infeasible)).transpose()?;
-        let mut path = Path::new("ais", Reduced::new(model, support.as_ref()))?;
+        let mut path = Path::new(Self::NAME, Reduced::new(model, support.as_ref()))?;
         let mut profile = Profile::scout(&mut path, seed.child(0), control)?;
         let default_limit = if control.time_left().is_some() { u64::MAX } else { DEFAULT_WORK };
         let limit = control.work_limit().unwrap_or(default_limit);
@@ -200,6 +203,17 @@ fn run_once(
     }
     *profile = Profile(readings);
     Ok(population)
+}
+
+fn mean_weight(path: &Path<'_>, population: &Population) -> LnZ {
+    LnZ {
+        estimate: path.ln_z_of_unaries() + population.ln_mean_weight(),
+        guarantee: Guarantee::Heuristic,
+        std_error: Some(population.std_error()),
+        certified: Interval { lower: f64::NEG_INFINITY, upper: f64::INFINITY },
+        probable: None,
+        count: None,
+    }
 }
 
 /// The marginals, and the greatest of their standard errors.

@@ -54,9 +54,12 @@ impl Default for Tempering {
 }
 
 impl Tempering {
+    /// The method's name in errors and on the command line.
+    pub const NAME: &str = "tempering";
+
     /// Chooses the temperatures, compiles the model at each, and starts the chains.
     pub fn chains(&self, model: &Model, seed: Seed, control: &Control) -> Result<Chains> {
-        Chains::start("tempering", model, self.options, seed.child(0), control, |reduced| {
+        Chains::start(Self::NAME, model, self.options, seed.child(0), control, |reduced| {
             Ladder::compile(reduced, seed.child(1), control)
         })
     }
@@ -78,7 +81,7 @@ struct Ladder {
 
 impl Ladder {
     fn compile(reduced: &Reduced<'_>, seed: Seed, control: &Control) -> Result<Compiled> {
-        let mut path = Path::new("tempering", reduced.clone())?;
+        let mut path = Path::new(Tempering::NAME, reduced.clone())?;
         let profile = Profile::scout(&mut path, seed, control)?;
         // Neighbours one deviation apart exchange about half the time.
         let points = profile.divide((profile.length().ceil() as usize).clamp(2, MOST_RUNGS - 1));

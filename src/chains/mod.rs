@@ -3,6 +3,7 @@
 //! [`glauber`](crate::glauber) and [`local_metropolis`](crate::local_metropolis) supply the moves.
 //! This module starts the chains, spreads them over threads, and hands their states to sinks.
 
+mod pace;
 mod starts;
 
 use std::ops::Range;

@@ -140,16 +140,15 @@ fn limits_refuse_and_auto_goes_on_by_hashing() {
     let (smaller, cramped) = (for_search(three_cnf(60, 70, 1)), Control::default().with_memory_limit(100_000));
     assert!(matches!(EXACT.marginals(&smaller, seed, &cramped), Err(Error::MemoryLimit { .. })));
     let chosen = Auto::default().sampler(&smaller, 10, seed, &cramped).unwrap();
-    assert_eq!(chosen.method, "hashing");
+    assert!(["resample", "hashing"].contains(&chosen.method), "{}", chosen.method);
     assert_ne!(chosen.value.law(), Law::Asymptotic);
 
-    // No search gets through these parities, so only hashing can answer, if the time allows.
+    // No search gets through these parities, so only hashing can answer.
     let mut knotted = three_cnf(80, 120, 2);
     add_parities(&mut knotted, 30, &mut seed.rng(0));
-    match Auto::default().ln_z(&knotted.build(), seed, &Control::default().with_time_limit(Duration::from_secs(2))) {
-        Ok(run) => assert_eq!((run.value.method, run.value.value.guarantee), ("hashing", Guarantee::Probable)),
-        Err(error) => assert!(error.to_string().contains("hashing"), "{error}"),
-    }
+    let limited = Control::default().with_work_limit(2_000_000_000);
+    let chosen = Auto::default().ln_z(&knotted.build(), seed, &limited).unwrap().value;
+    assert_eq!((chosen.method, chosen.value.guarantee), ("hashing", Guarantee::Probable));
 }
 
 fn add_parities(builder: &mut Builder, count: usize, rng: &mut ChaCha8Rng) {

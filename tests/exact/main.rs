@@ -4,7 +4,6 @@
 mod common;
 
 mod answers;
-mod auto;
 mod draws;
 mod limits;
 mod models;

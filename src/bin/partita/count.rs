@@ -4,7 +4,6 @@ use std::f64::consts::LN_10;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use partita::auto::Auto;
 use partita::exact::{self, Exact};
 use partita::io::{Output, write_pr};
 use partita::variational::BeliefPropagation;
@@ -49,8 +48,10 @@ pub fn run(args: &Args) -> Result<()> {
         let (model, seed, control) = (&session.model_of(case)?, session.seed_of(case), &session.control);
         match args.method.engine {
             Engine::Auto => {
-                let auto = Auto { hashing: args.accuracy.hashing(), ..Auto::default() };
-                Ok(Answer::chosen(auto.ln_z(model, seed, control)?, |ln_z| (ln_z.guarantee, Count(ln_z))))
+                let auto = args.accuracy.auto();
+                Ok(Answer::chosen(auto.ln_z(model, seed, &session.share_of(case))?, |ln_z| {
+                    (ln_z.guarantee, Count(ln_z))
+                }))
             }
             Engine::Exact => Ok(answer(args.method.name, Exact::default().estimate(model, seed, control)?)),
             Engine::Hashing => Ok(answer(args.method.name, args.accuracy.hashing().estimate(model, seed, control)?)),

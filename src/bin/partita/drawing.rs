@@ -19,6 +19,8 @@ pub struct Started {
     model: Model,
     sampler: AnySampler,
     local: Option<LocalRun>,
+    /// What the burn-in showed, where `auto` has judged the chains by it.
+    pub burn_in: Option<Diagnostics>,
 }
 
 impl Started {
@@ -34,13 +36,14 @@ impl Started {
         let mut local = None;
         let sampler = match method.engine {
             Engine::Auto => {
-                let chosen = tuning.auto(&model, draws).sampler(&model, draws, seed, control)?;
+                let chosen = tuning.auto().sampler(&model, draws, seed, control)?;
                 return Ok(Self {
                     method: chosen.method,
                     reason: Some(chosen.reason),
                     model,
                     sampler: chosen.value,
                     local,
+                    burn_in: chosen.diagnostics,
                 });
             }
             Engine::Exact => AnySampler::Independent(Exact::default().start(&model, seed, control)?),
@@ -59,7 +62,7 @@ impl Started {
             }
             Engine::Beliefs | Engine::Counter(_) | Engine::Local => unreachable!("not offered for drawing"),
         };
-        Ok(Self { method: method.name, reason: None, model, sampler, local })
+        Ok(Self { method: method.name, reason: None, model, sampler, local, burn_in: None })
     }
 
     /// The number of chains, if the draws come from chains.
@@ -109,10 +112,8 @@ impl Started {
 }
 
 impl Tuning {
-    pub fn auto(&self, model: &Model, draws: u64) -> Auto {
-        let is_tuned = self.chains.is_some() || self.burn_in.is_some() || self.thin.is_some();
-        let chains = is_tuned.then(|| self.chain_options(model, draws));
-        Auto { chains, almost_uniform: self.accuracy.almost_uniform(draws), ..Auto::default() }
+    pub fn auto(&self) -> Auto {
+        Auto { chains: self.chains, burn_in: self.burn_in, thin: self.thin, ..self.accuracy.auto() }
     }
 
     fn chain_options(&self, model: &Model, draws: u64) -> ChainOptions {

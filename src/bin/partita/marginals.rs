@@ -125,8 +125,8 @@ fn exact_answer(exact::Posterior { ln_z, marginals, .. }: exact::Posterior) -> A
 }
 
 fn by_auto(args: &Args, session: &Session, case: usize) -> Result<Answer<Posterior>> {
-    let (model, seed, control) = (&session.model_of(case)?, session.seed_of(case), &session.control);
-    let auto = args.tuning.auto(model, u64::MAX);
+    let (model, seed, control) = (&session.model_of(case)?, session.seed_of(case), &session.share_of(case));
+    let auto = args.tuning.auto();
     let run = auto.marginals(model, seed, control)?;
     // A posterior goes with the probability of its evidence, which in a Bayesian network costs far less.
     let is_posterior = model.is_bayesian() && run.value.value.guarantee() == Guarantee::Exact;

@@ -2,6 +2,7 @@
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use partita::anneal::{Ais, Tempering};
+use partita::auto::Auto;
 use partita::cftp::Cftp;
 use partita::chains::{ChainOptions, Chains};
 use partita::dynamic;
@@ -216,6 +217,10 @@ pub static METHODS: &[Method] = &[
 ];
 
 impl Accuracy {
+    pub fn auto(&self) -> Auto {
+        Auto { epsilon: self.epsilon, delta: self.delta, ..Auto::default() }
+    }
+
     pub fn hashing(&self) -> Hashing {
         let usual = Hashing::default();
         Hashing { epsilon: self.epsilon.unwrap_or(usual.epsilon), delta: self.delta.unwrap_or(usual.delta), ..usual }

@@ -90,12 +90,13 @@ fn draw(args: &Args, session: &Session, case: usize, delivery: &mut Delivery<'_>
     let (wanted, control) = (args.samples, &session.control);
     let mut sampler =
         Started::new(args.method, &args.tuning, wanted, session.model_of(case)?, session.seed_of(case), control)?;
-    let can_judge = sampler.chain_count().is_some_and(|chains| wanted / chains >= LEAST_DRAWS_TO_JUDGE);
+    let can_judge = sampler.burn_in.is_none()
+        && sampler.chain_count().is_some_and(|chains| wanted / chains >= LEAST_DRAWS_TO_JUDGE);
     let (run, diagnostics) = match can_judge.then(|| sampler.tally(wanted, control).ok()).flatten() {
         Some(mut tally) => {
             (sampler.sample(wanted, &mut (&mut *delivery, &mut tally), control)?, Some(tally.finish()?.1))
         }
-        None => (sampler.sample(wanted, delivery, control)?, None),
+        None => (sampler.sample(wanted, delivery, control)?, sampler.burn_in),
     };
     let listed = match &mut delivery.destination {
         Destination::Json(draws) => Some(std::mem::take(draws)),

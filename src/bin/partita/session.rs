@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use partita::io::{self, Case, Labels, ModelFile, ReadOptions, Source};
 use partita::model::ModelError;
@@ -134,6 +134,16 @@ impl Session {
     /// The model under the evidence of one case.
     pub fn model_of(&self, case: usize) -> Result<Model> {
         Ok(self.model.given(self.cases[case].observations.iter().copied())?)
+    }
+
+    /// The limits for one case of a method that would otherwise use all the time that is left.
+    pub fn share_of(&self, case: usize) -> Control {
+        const LEAST: Duration = Duration::from_millis(200);
+        let share = |left: Duration| left.div_f64((self.cases.len() - case) as f64).max(LEAST).min(left);
+        match self.control.time_left() {
+            Some(left) => self.control.clone().with_time_limit(share(left)),
+            None => self.control.clone(),
+        }
     }
 
     /// A single case takes the seed itself, so that the library gives the same answer.
