@@ -32,6 +32,25 @@ struct Aim {
 }
 
 pub(super) fn ln_z(auto: &Auto, model: &Model, seed: Seed, control: &Control) -> Result<Run<Chosen<LnZ>>> {
+    Ok(strongest(auto, model, seed, control)?.map(|chosen| chosen.map(|ln_z| exact_only_with_count(ln_z, model))))
+}
+
+/// An exact answer for a formula is its count. If a limit left only the logarithm, that is certified.
+fn exact_only_with_count(ln_z: LnZ, model: &Model) -> LnZ {
+    let lacks_count = ln_z.guarantee == Guarantee::Exact && ln_z.count.is_none() && ln_z.estimate.is_finite();
+    if !(lacks_count && model.is_formula() && model.counts_states()) {
+        return ln_z;
+    }
+    let slack = rounding_slack(&ln_z);
+    let certified = Interval { lower: ln_z.estimate - slack, upper: ln_z.estimate + slack };
+    LnZ { guarantee: Guarantee::Certified, certified, ..ln_z }
+}
+
+fn rounding_slack(exact: &LnZ) -> f64 {
+    EXACT_SLACK * (1.0 + exact.estimate.abs())
+}
+
+fn strongest(auto: &Auto, model: &Model, seed: Seed, control: &Control) -> Result<Run<Chosen<LnZ>>> {
     let solve = |exact: exact::Exact, control: &Control| exact.estimate(model, seed, control);
     let obstacle = match exactly::whole(model, f64::INFINITY, control, solve)? {
         Ok(chosen) => return Ok(chosen.into_run()),
@@ -129,6 +148,8 @@ fn investigate(model: &Model, aim: Aim, seed: Seed, budget: &mut Budget) -> Resu
         }
     } else if evidence.is_provable() || evidence.favours_sampling() || !evidence.is_grounded() {
         inquiry.sample(Allowance::share(0.5))?;
+    } else if evidence.is_within_reach() {
+        inquiry.sample(Allowance::share(0.3))?;
     }
     if !is_settled(&inquiry.evidence, aim) {
         let share = if inquiry.evidence.favours_sampling() { 0.3 } else { 1.0 };
@@ -196,7 +217,7 @@ fn product<'a>(parts: impl Iterator<Item = &'a LnZ>, original: &Model) -> LnZ {
     let (mut probable, mut delta, mut variance) = (total.certified, 0.0, Some(0.0));
     for part in parts {
         let is_exact = part.guarantee == Guarantee::Exact;
-        let slack = if is_exact { EXACT_SLACK * (1.0 + part.estimate.abs()) } else { 0.0 };
+        let slack = if is_exact { rounding_slack(part) } else { 0.0 };
         total.estimate += part.estimate;
         total.guarantee = total.guarantee.max(part.guarantee);
         total.certified = add(total.certified, part.certified, slack);
@@ -212,5 +233,21 @@ fn product<'a>(parts: impl Iterator<Item = &'a LnZ>, original: &Model) -> LnZ {
         certified: allow_for_simplification(total.certified, original),
         probable: (delta > 0.0).then(|| (allow_for_simplification(probable, original), delta)),
         ..total
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_formula_without_its_count_is_not_called_exact() {
+        let mut builder = Model::builder();
+        builder.variables(2, 2).unwrap();
+        builder.clause(&[(0, true), (1, true)]).unwrap();
+        let (formula, ln_3) = (builder.build(), 3f64.ln());
+        let weakened = exact_only_with_count(LnZ::exact(ln_3, None), &formula);
+        assert!(weakened.guarantee == Guarantee::Certified && weakened.certified.contains(ln_3));
+        assert_eq!(exact_only_with_count(LnZ::exact(ln_3, Some(3u8.into())), &formula).guarantee, Guarantee::Exact);
     }
 }

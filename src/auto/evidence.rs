@@ -12,8 +12,10 @@ const VOUCHING_FACTOR: f64 = 1.8;
 const DEVIATIONS: f64 = 4.0;
 /// Importance sampling needs about the exponential of its bound's excess in draws to prove anything.
 const PROVABLE_EXCESS: f64 = 7.0;
+/// Larger mini-buckets often remove an excess of up to this much.
+const REDUCIBLE_EXCESS: f64 = 40.0;
 /// Annealing with a greater standard error than this is no better than the Bethe approximation.
-const HURRIED: f64 = 3.0;
+const HURRIED: f64 = 1.5;
 /// An estimate that is relatively this near a bound is just that bound.
 const ON_BOUND: f64 = 1e-7;
 
@@ -87,6 +89,12 @@ impl Evidence {
         self.sampled.is_some_and(|sampled| self.certified.upper - sampled.value <= PROVABLE_EXCESS)
     }
 
+    /// Whether larger mini-buckets may well give a good proposal.
+    pub fn is_within_reach(&self) -> bool {
+        let estimates = self.guess.into_iter().chain(self.annealed.map(|annealed| annealed.value));
+        self.certified.upper - estimates.fold(self.certified.lower, f64::max) <= REDUCIBLE_EXCESS
+    }
+
     /// Whether importance sampling has done much better than annealing.
     pub fn favours_sampling(&self) -> bool {
         match (self.sampled, self.annealed, self.credible_annealed()) {
@@ -144,9 +152,9 @@ impl Evidence {
             }
             (Some(sampled), None) => random(sampled, Importance::NAME, "mini-buckets gave a good proposal"),
             (None, Some(annealed)) => match guess {
-                // A hurried annealing falls short, by about its error.
+                // A hurried annealing falls short, by once or twice its error.
                 Some(guess)
-                    if annealed.error > HURRIED && (0.0..annealed.error).contains(&(guess - annealed.value)) =>
+                    if annealed.error > HURRIED && (0.0..2.0 * annealed.error).contains(&(guess - annealed.value)) =>
                 {
                     guessed(guess)
                 }
