@@ -161,8 +161,8 @@ impl Rule {
                 + match link.binary() {
                     Some((other, view)) => network.odds()[view][sets.excluded_of_two(other) as usize & 3],
                     None => {
-                        let odds = network.odds_between(variable, link, [0, 1], sets, &mut self.offsets);
-                        self.work += 1 + self.offsets.len() as u64 / 8;
+                        let (odds, read) = network.odds_between(variable, link, [0, 1], sets, &mut self.offsets);
+                        self.work += 1 + read as u64 / 8;
                         odds
                     }
                 };

@@ -275,10 +275,8 @@ impl Log {
                     continue;
                 }
                 let (changed, work) = self.recompute(network, variable, stale);
-                if changed != 0 {
-                    self.spread(network, variable, changed);
-                }
-                meter.charge(work)?;
+                let readers = if changed != 0 { self.spread(network, variable, changed) } else { 0 };
+                meter.charge(work + readers / 8)?;
             }
             let Some(&(block, ..)) = self.waiting.peek() else { return Ok(()) };
             self.block = block as usize;
@@ -289,20 +287,23 @@ impl Log {
         }
     }
 
-    /// Makes stale the entries that read those of `variable` which changed.
+    /// Makes stale the entries that read those of `variable` which changed, and counts their variables.
     #[inline]
-    fn spread(&mut self, network: &Network, variable: usize, changed: u32) {
+    fn spread(&mut self, network: &Network, variable: usize, changed: u32) -> u64 {
         let leaves_block = changed & 1 == 1;
         if leaves_block && self.block == 0 {
             self.moved.insert(variable);
         }
+        let mut readers = 0;
         network.for_each_neighbour(variable, |other| {
+            readers += 1;
             network.prefetch(other);
             self.mark(other, changed >> u32::from(other < variable));
             if leaves_block && self.block > 0 && other < variable {
                 self.waiting.push((self.block as u32 - 1, other as u32, 1 << (BLOCK - 1)));
             }
         });
+        readers
     }
 
     /// Recomputes some entries of the block in hand. Returns those that changed, and the work.

@@ -188,8 +188,9 @@ impl Spatial {
                 } else if state != present {
                     actual[state] += ln_weight(state) - ln_weight(present);
                     let sets = repair.possibilities(network);
-                    worst[state] += network.odds_between(centre, link, [present, state], &sets, offsets).high;
-                    work += offsets.len() as u64 / 8;
+                    let (odds, read) = network.odds_between(centre, link, [present, state], &sets, offsets);
+                    worst[state] += odds.high;
+                    work += read as u64 / 8;
                 }
             }
             work += (states * (1 + scope.size_hint().0 / 4)) as u64;

@@ -156,7 +156,7 @@ impl Network {
 
     /// The range of ln φ(`states[1]`, y) − ln φ(`states[0]`, y) over the assignments y from the sets
     /// to the link's other variables, leaving out those where both weights are zero.
-    /// It leaves in `offsets` as many items as it read entries.
+    /// Also returns the number of entries or sets that it read.
     #[inline(never)]
     pub fn odds_between(
         &self,
@@ -165,27 +165,30 @@ impl Network {
         states: [usize; 2],
         sets: &impl Sets,
         offsets: &mut Vec<usize>,
-    ) -> Span {
+    ) -> (Span, usize) {
         offsets.clear();
+        let mut read = 0;
         let potential = self.potential_of(link);
         let for_state_1 = match potential.form {
             Form::Dense | Form::Distinct => {
                 let stride = self.slice(variable, link, sets, offsets).stride;
                 let [from, to] = states.map(|state| &potential.ln[state * stride..]);
-                return offsets.iter().fold(Span::EMPTY, |span, &offset| span.including(to[offset] - from[offset]));
+                let odds = offsets.iter().fold(Span::EMPTY, |span, &offset| span.including(to[offset] - from[offset]));
+                return (odds, offsets.len());
             }
-            Form::Clause => self.clause_odds(variable, link, sets),
-            Form::Parity { odd } => self.parity_odds(variable, link, odd, sets),
+            Form::Clause => self.clause_odds(variable, link, sets, &mut read),
+            Form::Parity { odd } => self.parity_odds(variable, link, odd, sets, &mut read),
         };
-        if states == [0, 1] { for_state_1 } else { Span { low: -for_state_1.high, high: -for_state_1.low } }
+        (if states == [0, 1] { for_state_1 } else { Span { low: -for_state_1.high, high: -for_state_1.low } }, read)
     }
 
-    fn clause_odds(&self, variable: usize, link: Link, sets: &impl Sets) -> Span {
+    fn clause_odds(&self, variable: usize, link: Link, sets: &impl Sets, read: &mut usize) -> Span {
         // Past this many open literals, a true one further on is not worth reading the clause for.
         const MOST_OPEN: usize = 64;
         let (forbidden, mut open) = (&self.potential_of(link).shape, 0);
         for (other, &forbidden) in self.scope_of(variable, link).zip(forbidden).filter(|&(other, _)| other != variable)
         {
+            *read += 1;
             match sets.excluded_of_two(other) {
                 0 if open == MOST_OPEN => break,
                 0 => open += 1,
@@ -197,9 +200,10 @@ impl Network {
         Span::point(if_needed).including(if open > 0 { 0.0 } else { if_needed })
     }
 
-    fn parity_odds(&self, variable: usize, link: Link, odd: bool, sets: &impl Sets) -> Span {
+    fn parity_odds(&self, variable: usize, link: Link, odd: bool, sets: &impl Sets, read: &mut usize) -> Span {
         let mut needs_one = odd;
         for other in self.scope_of(variable, link).filter(|&other| other != variable) {
+            *read += 1;
             match sets.excluded(other, 0) {
                 0 => return Span { low: f64::NEG_INFINITY, high: f64::INFINITY },
                 excluded => needs_one ^= excluded == 1,
