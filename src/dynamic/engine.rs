@@ -1,5 +1,6 @@
 //! The engines: their settings, the choice among them, and their use as static samplers.
 
+use super::afresh::{self, Afresh};
 use super::coupling::Coupling;
 use super::log::{MOST_SWEEPS, heap_bytes_for};
 use super::repair::Repairer;
@@ -9,6 +10,7 @@ use super::spatial::Spatial;
 use super::tracker::{PATIENCE, Scene, Tracker};
 use crate::cftp::rule::Rule;
 use crate::cftp::{Cftp, stuck_variable};
+use crate::exact::{self, Exact};
 use crate::independent::{Independent, Meter, Noise, Procedure, check_feasibility};
 use crate::network::Network;
 use crate::{Control, Error, Law, Method, Model, Result, Sampler, Seed, State, Stop, search};
@@ -18,13 +20,13 @@ use crate::{Control, Error, Law, Method, Model, Result, Sampler, Seed, State, St
 #[non_exhaustive]
 pub enum Engine {
     /// [`Cftp`](Self::Cftp), unless the model or pilot runs with their own randomness show that
-    /// only [`Resample`](Self::Resample) will do. An edit after which the bounding chains can never
-    /// start leads to the same choice again.
+    /// only [`Resample`](Self::Resample) or, for a small model, [`Exact`](Self::Exact) will do. An
+    /// edit that rules the chosen engine out, whatever its draw, leads to the choice again.
     #[default]
     Auto,
     /// Coupling from the past with a log of bounding sets, of which an edit recomputes what it
-    /// changes. It reaches the strongest interactions, and slows down gradually. The draw depends only
-    /// on the seed and the present model, so undoing an edit brings the earlier draw back.
+    /// changes. It reaches the strongest interactions, and slows down gradually. The draw does not
+    /// depend on earlier tables or observations, so putting one back brings the earlier draw back.
     ///
     /// As a static method it is [`cftp::Cftp`](crate::cftp::Cftp), which keeps no log.
     Cftp,
@@ -42,6 +44,12 @@ pub enum Engine {
         /// repair that goes round in circles gets larger ones.
         radius: usize,
     },
+    /// Draws afresh after each edit by [exact inference](crate::exact), at the cost of the whole model.
+    /// It takes any strength of interaction but only a small width, as in most Bayesian networks.
+    ///
+    /// An edit may change the draw far from itself. A work limit does not apply: with no deadline,
+    /// a model that is predicted to take over 4 seconds is [too wide](super::Status::TooWide).
+    Exact,
     /// Keeps a Gibbs run from a feasible state in step with the model. It always finishes, and is
     /// **approximate**: the draw is as good as that many sweeps.
     ///
@@ -65,6 +73,7 @@ impl Engine {
             Self::Cftp => "cftp",
             Self::Resample => "resample",
             Self::Spatial { .. } => "spatial",
+            Self::Exact => exact::NAME,
             Self::Mcmc { .. } => "mcmc",
         }
     }
@@ -93,18 +102,26 @@ impl Engine {
             Self::Auto | Self::Cftp => Box::<Coupling>::default(),
             Self::Resample => Box::new(Repairer::new(Resample::default())),
             Self::Spatial { radius } => Box::new(Repairer::new(Spatial::new(radius))),
+            Self::Exact => Box::<Afresh>::default(),
             Self::Mcmc { sweeps } => Box::new(Replay::new(sweeps)),
         }
     }
 
     /// The bytes that one tracker starts with.
     pub(super) fn bytes(self, network: &Network) -> u64 {
-        let per_variable = if let Self::Resample | Self::Spatial { .. } = self { 24 } else { 44 };
+        let per_variable = if let Self::Resample | Self::Spatial { .. } | Self::Exact = self { 24 } else { 44 };
         1024 + per_variable * network.len() as u64
     }
 
-    /// Whether a draw that owes nothing to any delivered one takes at most `sweeps` sweeps' work.
-    pub(super) fn pilot(self, scene: Scene<'_>, sweeps: u64, noise: Noise, control: &Control) -> bool {
+    /// Whether the engine suits the model, going by a forecast or by a draw that owes nothing to any
+    /// delivered one.
+    pub(super) fn passes_trial(self, scene: Scene<'_>, noise: Noise, control: &Control) -> bool {
+        let sweeps = match self {
+            Self::Exact => return afresh::is_cheap(scene.network, control),
+            // Within its regime, resampling a whole model takes a few rounds over a shrinking set.
+            Self::Resample => 16,
+            _ => 256,
+        };
         let mut tracker = self.tracker();
         tracker.restart(scene.network, noise);
         tracker.settle(scene, &mut Meter::new(control, PILOT_WORK + sweeps * scene.network.size())).is_ok()
@@ -124,26 +141,38 @@ impl Engine {
         if (0..network.len()).all(|variable| rule.settles_readily(network, variable)) {
             return Self::Cftp;
         }
+        let passes = |engine: Self, label| engine.passes_trial(scene, noise.at(label), control);
+        let is_small = afresh::is_small(network);
         if stuck_variable(network).is_some() {
-            return Self::Resample;
+            let only_exact_works = is_small && !passes(Self::Resample, 0) && passes(Self::Exact, 2);
+            return if only_exact_works { Self::Exact } else { Self::Resample };
         }
-        // The log is preferred even where both work, because later edits may strengthen the model.
-        let only_resampling_works = Self::Resample.pilot(scene, RESAMPLE_PILOT_SWEEPS, noise.at(0), control)
-            && !Self::Cftp.pilot(scene, 256, noise.at(1), control);
-        if only_resampling_works { Self::Resample } else { Self::Cftp }
+        // The log is preferred wherever it works, because later edits may strengthen or widen the model.
+        let resampling_works = passes(Self::Resample, 0);
+        if !(resampling_works || is_small) || passes(Self::Cftp, 1) {
+            Self::Cftp
+        } else if resampling_works {
+            Self::Resample
+        } else if passes(Self::Exact, 2) {
+            Self::Exact
+        } else {
+            Self::Cftp
+        }
     }
 }
 
 /// What a pilot run may spend whatever the size of the model.
 const PILOT_WORK: u64 = 1 << 20;
-/// Within its regime, resampling a whole model takes a few rounds over a shrinking set.
-pub(super) const RESAMPLE_PILOT_SWEEPS: u64 = 16;
+/// The child seed of pilot runs, which no method that is chosen by them uses.
+const PILOT_LABEL: u64 = u64::MAX;
 
 impl Method for Engine {
     fn start(&self, model: &Model, seed: Seed, control: &Control) -> Result<Box<dyn Sampler + Send>> {
         self.check(model)?;
-        if *self == Self::Cftp {
-            return Cftp.start(model, seed, control);
+        match self {
+            Self::Cftp => return Cftp.start(model, seed, control),
+            Self::Exact => return Exact::default().start(model, seed, control),
+            _ => {}
         }
         let network = Network::propagated(model, control)?;
         let witness = match self.needs_witness() {
@@ -151,10 +180,14 @@ impl Method for Engine {
             false => check_feasibility(model, control).map(|()| Vec::new())?,
         };
         let memory = control.memory_limit().saturating_sub(network.bytes());
-        match self.resolve(Scene { network: &network, witness: &witness, memory }, seed.child(1).into(), control) {
-            Self::Cftp => {
+        match self.resolve(
+            Scene { network: &network, witness: &witness, memory },
+            seed.child(PILOT_LABEL).into(),
+            control,
+        ) {
+            engine @ (Self::Cftp | Self::Exact) => {
                 drop(network);
-                Cftp.start(model, seed, control)
+                engine.start(model, seed, control)
             }
             engine => Independent::start(Restarts { engine, network, witness }, seed, control),
         }

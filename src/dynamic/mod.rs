@@ -3,12 +3,13 @@
 //! - **Result:** after each edit, one or more independent draws from the edited model, and the
 //!   variables that changed.
 //! - **Guarantee:** each draw is exact, unless the engine is [`Engine::Mcmc`]. Draws from before and
-//!   after an edit are strongly correlated: they mostly coincide.
+//!   after an edit are correlated: they mostly coincide.
 //! - **Preconditions:** **edits must not depend on the draws**, on earlier ones, or on whether a
 //!   limit was reached. An edit chosen by looking at a draw biases it. The model has no projection.
 //! - **Cost:** an edit takes time in proportion to its own size and its variables' degrees, not to
 //!   the model's size, while the interactions are weak enough. `docs/dynamic.md` has the measured
 //!   regime of each [`Engine`]. Outside it, the engine [pauses](Status::Paused).
+//!   [`Engine::Exact`] pays for the whole model at each edit.
 //!
 //! ```
 //! use partita::dynamic::{Dynamic, Edit, Options, Status};
@@ -27,6 +28,7 @@
 //! # Ok::<(), partita::Error>(())
 //! ```
 
+mod afresh;
 mod coupling;
 mod edit;
 mod editable;
@@ -50,7 +52,6 @@ pub use engine::Engine;
 pub use status::{Status, Update};
 
 use editable::{Change, Editable};
-use engine::RESAMPLE_PILOT_SWEEPS;
 use tracker::{Scene, Tracker};
 use witness::Witness;
 
@@ -88,7 +89,7 @@ pub struct Dynamic {
     engine: Engine,
     /// Whether the engine may yet be changed, and whether that was tried for the present obstacle.
     is_auto: bool,
-    tried_resampling: bool,
+    tried_others: bool,
     trackers: Vec<Box<dyn Tracker>>,
     /// The first draw as it was last reported, by slot.
     reported: Vec<State>,
@@ -98,6 +99,8 @@ pub struct Dynamic {
     stalled_batches: u64,
     noise: Noise,
     keys_used: u64,
+    /// The randomness of the present draws.
+    draw_noise: Noise,
 }
 
 impl std::fmt::Debug for Dynamic {
@@ -127,13 +130,14 @@ impl Dynamic {
             witness,
             engine,
             is_auto: options.engine == Engine::Auto,
-            tried_resampling: false,
+            tried_others: false,
             trackers: (0..options.draws).map(|_| engine.tracker()).collect(),
             changed: Vec::new(),
             status: Status::Current,
             stalled_batches: 0,
             noise: seed.into(),
             keys_used: 0,
+            draw_noise: Noise::default(),
         };
         dynamic.restart();
         dynamic.settle(control, false);
@@ -270,9 +274,9 @@ impl Dynamic {
     }
 
     fn restart(&mut self) {
-        let noise = self.fresh_noise();
+        self.draw_noise = self.fresh_noise();
         for (tracker, index) in self.trackers.iter_mut().zip(0..) {
-            tracker.restart(&self.model.network, noise.at(index));
+            tracker.restart(&self.model.network, self.draw_noise.at(index));
         }
     }
 
@@ -291,33 +295,34 @@ impl Dynamic {
     fn settle(&mut self, control: &Control, is_brief: bool) -> u64 {
         let mut work = 0;
         let mut outcome = self.settle_trackers(control, is_brief, &mut work);
-        if outcome == Err(Status::NeverStarts) && self.switch_to_resampling(control) {
+        if matches!(outcome, Err(Status::NeverStarts | Status::TooWide)) && self.change_engine(control) {
             outcome = self.settle_trackers(control, false, &mut work);
         }
         self.status = outcome.err().unwrap_or(Status::Current);
         self.changed.clear();
         if outcome.is_ok() {
-            (self.stalled_batches, self.tried_resampling) = (0, false);
+            (self.stalled_batches, self.tried_others) = (0, false);
             self.report_changes();
         }
         work
     }
 
-    /// That the chains can never start is a fact about the model, so acting on it biases nothing.
+    /// That the chains can never start, or that the model is too wide, owes nothing to the draws. So
+    /// acting on it biases nothing.
     #[cold]
-    fn switch_to_resampling(&mut self, control: &Control) -> bool {
-        if !self.is_auto || std::mem::replace(&mut self.tried_resampling, true) {
+    fn change_engine(&mut self, control: &Control) -> bool {
+        if !self.is_auto || std::mem::replace(&mut self.tried_others, true) {
             return false;
         }
         let noise = self.fresh_noise();
-        let scene = Scene { network: &self.model.network, witness: &[], memory: u64::MAX };
-        let works = Engine::Resample.pilot(scene, RESAMPLE_PILOT_SWEEPS, noise, control);
-        if works {
-            self.engine = Engine::Resample;
-            self.trackers.fill_with(|| Engine::Resample.tracker());
-            self.restart();
-        }
-        works
+        let network = &self.model.network;
+        let scene = Scene { network, witness: &[], memory: memory_share(network, self.trackers.len(), control) };
+        let mut others = [Engine::Cftp, Engine::Resample, Engine::Exact].into_iter().filter(|&it| it != self.engine);
+        let Some(engine) = others.find(|engine| engine.passes_trial(scene, noise, control)) else { return false };
+        self.engine = engine;
+        self.trackers.fill_with(|| engine.tracker());
+        self.restart();
+        true
     }
 
     fn settle_trackers(&mut self, control: &Control, is_brief: bool, work: &mut u64) -> Result<(), Status> {
@@ -328,6 +333,10 @@ impl Dynamic {
         }
         if needs_witness || searched == Err(Status::Infeasible) {
             searched?;
+        }
+        if self.engine == Engine::Exact {
+            let drawn = afresh::draws(network, draws, self.draw_noise, control)?;
+            self.trackers.iter_mut().zip(drawn.iter()).for_each(|(tracker, draw)| tracker.receive(draw));
         }
 
         let scene = Scene { network, witness: &self.witness.state, memory: memory_share(network, draws, control) };

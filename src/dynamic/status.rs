@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::{State, Stop};
+use crate::{Error, State, Stop};
 
 /// Whether the draws belong to the present model, and if not, why.
 ///
@@ -17,13 +17,25 @@ pub enum Status {
     Infeasible,
     /// A limit came first. [`resume`](super::Dynamic::resume) goes on from there.
     Paused(Stop),
-    /// The log needs more memory than the limit allows.
+    /// The draws need more memory than the limit allows.
     OutOfMemory,
     /// Some hard factors keep the bounding chains of [`Engine::Cftp`](super::Engine) from ever starting.
     NeverStarts,
+    /// [`Engine::Exact`](super::Engine) would take too long on the present model.
+    TooWide,
 }
 
 impl Status {
+    /// What the failure of a search or of exact inference means for the draws.
+    pub(super) fn of(error: Error) -> Self {
+        match error {
+            Error::Infeasible => Self::Infeasible,
+            Error::Stopped { stop, .. } => Self::Paused(stop),
+            Error::Unsupported { .. } => Self::TooWide,
+            _ => Self::OutOfMemory,
+        }
+    }
+
     /// The name used in JSON output.
     pub fn name(self) -> &'static str {
         match self {
@@ -32,6 +44,7 @@ impl Status {
             Self::Paused(stop) => stop.name(),
             Self::OutOfMemory => "memory-limit",
             Self::NeverStarts => "never-starts",
+            Self::TooWide => "too-wide",
         }
     }
 }
@@ -46,19 +59,22 @@ impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Current => f.write_str("the draws are current"),
-            Self::Infeasible => crate::Error::Infeasible.fmt(f),
+            Self::Infeasible => Error::Infeasible.fmt(f),
             Self::Paused(stop) => write!(
                 f,
                 "{stop} before the draws were current: the interactions may be too strong for this method; \
                  resume, weaken them, or use mcmc for an approximate draw"
             ),
             Self::OutOfMemory => f.write_str(
-                "the log of sweeps needs more memory than the limit allows; raise the limit, keep fewer draws, \
-                 or try resample",
+                "the draws need more memory than the limit allows; raise the limit, keep fewer draws, or try resample",
             ),
             Self::NeverStarts => f.write_str(
                 "some hard factors let no state be ruled out while the neighbours are unknown, so the bounding \
-                 chains can never start; try resample",
+                 chains can never start; try resample or exact",
+            ),
+            Self::TooWide => f.write_str(
+                "exact inference would take too long on this model; remove factors, set a long time limit, or use \
+                 mcmc for an approximate draw",
             ),
         }
     }

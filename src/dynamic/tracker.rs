@@ -27,6 +27,9 @@ pub(super) trait Tracker: Send + Sync {
     /// Takes note of a change before it is made. It may come while the draw is not settled.
     fn note(&mut self, network: &Network, change: &Change<'_>);
 
+    /// Takes a draw that was made together with the others, if the engine makes them so.
+    fn receive(&mut self, _draw: &[State]) {}
+
     /// Brings the draw up to date, or says why not. A later call goes on from there.
     fn settle(&mut self, scene: Scene<'_>, meter: &mut Meter<'_>) -> Result<(), Status>;
 

@@ -10,7 +10,7 @@ use super::editable::{Change, extract, observations};
 use super::marks::Marks;
 use crate::network::{Link, Network};
 use crate::search::Search;
-use crate::{Control, Error, Model, Seed, State, Stop};
+use crate::{Control, Model, Seed, State, Stop};
 
 #[derive(Debug)]
 pub(super) struct Witness {
@@ -27,16 +27,11 @@ pub(super) struct Witness {
 
 /// Searches with at most `budget` work, which it reduces by what it used.
 fn search(model: &Model, budget: &mut u64, control: &Control) -> Result<Vec<State>, Status> {
-    let failure = |error| match error {
-        Error::Infeasible => Status::Infeasible,
-        Error::Stopped { stop, .. } => Status::Paused(stop),
-        _ => Status::OutOfMemory,
-    };
-    let mut search = Search::new(model, control).map_err(failure)?;
+    let mut search = Search::new(model, control).map_err(Status::of)?;
     // A search cannot be resumed, so a small work limit would keep it from ever finishing.
     let found = search.find(Seed::from(0).rng(0), *budget, &control.clone().with_work_limit(u64::MAX));
     *budget = budget.saturating_sub(search.work() + model.factor_count() as u64);
-    found.map_err(failure)
+    found.map_err(Status::of)
 }
 
 impl Witness {
