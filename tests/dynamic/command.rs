@@ -50,8 +50,8 @@ impl Client {
 
 #[test]
 fn every_operation_is_answered_by_every_method() {
-    for (method, guarantee) in [("auto", "exact"), ("resample", "exact"), ("spatial", "exact"), ("mcmc", "asymptotic")]
-    {
+    for method in ["auto", "resample", "spatial", "exact", "mcmc"] {
+        let guarantee = if method == "mcmc" { "asymptotic" } else { "exact" };
         let mut client = Client::start(HARDCORE, &["--method", method, "-n", "20"]);
         let first = client.read();
         assert_eq!((&first["guarantee"], &first["seed"]), (&json!(guarantee), &json!(1)));
@@ -107,6 +107,21 @@ fn a_bad_line_is_answered_with_an_error_and_the_stream_goes_on() {
     }
     assert!(client.ask(json!({"op": "remove", "factor": 0}))["changed"].is_array());
     assert_eq!(client.finish().0, Some(0));
+}
+
+#[test]
+fn a_line_that_would_take_more_than_the_memory_limit_to_parse_is_refused() {
+    let mut client = Client::start(HARDCORE, &["--memory-limit", "4M"]);
+    client.read();
+    let remove = json!({"op": "remove", "factor": 0});
+    for line in [
+        json!({"op": "set", "factor": 0, "table": vec![1; 100_000]}).to_string(),
+        " ".repeat(200_000) + &remove.to_string(),
+    ] {
+        let answer = client.ask(line);
+        assert!(answer["error"].as_str().is_some_and(|error| error.contains("--memory-limit")), "{answer}");
+    }
+    assert!(client.ask(remove)["changed"].is_array());
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn follow_stream(engine: Engine, draws: usize, seed: u64, hard: bool, mut check:
 /// Fewer than 1,000 checks at a thousandth of the usual rate.
 #[test]
 fn the_joint_law_follows_streams_of_every_kind_of_edit() {
-    for engine in ENGINES.into_iter().chain([Engine::Spatial { radius: 0 }]) {
+    for engine in ENGINES.into_iter().chain([Engine::Spatial { radius: 0 }, Engine::Exact]) {
         let mut checked = 0;
         // A short Gibbs run is far from the law where hard factors cut the states apart.
         for (seed, hard) in (0..3).map(|seed| (seed, seed > 0 && engine.law() == Law::Exact)) {
@@ -51,7 +51,7 @@ fn the_joint_law_follows_streams_of_every_kind_of_edit() {
 
 #[test]
 fn draws_are_feasible_and_the_exported_model_is_the_edited_one() {
-    for engine in ENGINES.into_iter().chain([Engine::Auto]) {
+    for engine in ENGINES.into_iter().chain([Engine::Auto, Engine::Exact]) {
         for seed in 100..140 {
             follow_stream(engine, 2, seed, true, |dynamic, edited| {
                 assert!((0..2).all(|index| edited.is_feasible(&dynamic.draw(index).unwrap())), "{engine:?}, {seed}");
@@ -221,7 +221,7 @@ fn a_long_clause_is_satisfied_by_its_last_free_literal() {
 #[test]
 fn a_redraw_is_independent_of_the_draw_before() {
     let twice = model(&[2; 4], &[(&[0, 1], &ASYMMETRIC), (&[2, 3], &ASYMMETRIC)]);
-    for engine in ENGINES {
+    for engine in ENGINES.into_iter().chain([Engine::Exact]) {
         let mut dynamic = start(&path(2, ASYMMETRIC), engine, 1, 1);
         let mut next = || {
             assert_eq!(dynamic.redraw(&Control::default()).unwrap().status, Status::Current);

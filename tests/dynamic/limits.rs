@@ -77,6 +77,19 @@ fn every_engine_recovers_from_a_model_outside_its_regime() {
 }
 
 #[test]
+fn reading_a_long_clause_counts_as_work() {
+    const LITERALS: usize = 800;
+    let mut builder = partita::Model::builder();
+    builder.variables(LITERALS, 2).unwrap();
+    builder.clause(&(0..LITERALS).map(|variable| (variable, true)).collect::<Vec<_>>()).unwrap();
+    let mut dynamic = start(&builder.build(), Engine::Mcmc { sweeps: 1 }, 1, 1);
+    let falsify: Vec<_> = (0..LITERALS - 1).map(|variable| Edit::Observe { variable, state: 0 }).collect();
+    assert_eq!(apply(&mut dynamic, &falsify), Status::Current);
+    // Each update of the sweep reads all the other literals, and eight reads are a unit of work.
+    assert!(dynamic.redraw(&Control::default()).unwrap().work >= (LITERALS * (LITERALS - 8) / 8) as u64);
+}
+
+#[test]
 fn cancelling_and_the_memory_limit_stop_the_log() {
     let lattice = families::ising(Lattice::torus(32, 32), 0.4).unwrap();
     let (cancel, options) = (Cancel::default(), Options { engine: Engine::Cftp, draws: 1 });
@@ -118,6 +131,38 @@ fn an_edit_that_keeps_the_chains_from_starting_is_reported_or_changes_the_defaul
     let mut auto = start(&path(3, ASYMMETRIC), Engine::Auto, 10_000, 1);
     assert_eq!((apply(&mut auto, &edit), auto.engine()), (Status::Current, Engine::Resample));
     assert!(p_value(&auto, &auto.to_model().unwrap()) > FALSE_ALARM);
+}
+
+#[test]
+fn the_default_engine_is_exact_inference_where_a_narrow_model_is_beyond_the_others() {
+    const NEARLY_EQUAL: [f64; 4] = [1.0, 1e-9, 2e-9, 1.02];
+    let mut dynamic = start(&path(40, NEARLY_EQUAL), Engine::Auto, 4000, 1);
+    assert_eq!((dynamic.engine(), dynamic.status()), (Engine::Exact, Status::Current));
+    assert_eq!(apply(&mut dynamic, &[Edit::SetUnary { variable: 0, weights: &[3.0, 1.0] }]), Status::Current);
+    let odds = 1.02f64.powi(39) / 3.0;
+    assert!((dynamic.marginal(39).unwrap()[1] - odds / (1.0 + odds)).abs() < 5.0 * 0.5 / 4000f64.sqrt());
+    assert!(dynamic.apply(&[], &Control::default().with_work_limit(1)).unwrap().changed.is_empty());
+    assert_eq!(dynamic.status(), Status::Current);
+}
+
+#[test]
+fn the_default_engine_enters_and_leaves_exact_inference_as_edits_demand() {
+    const VARIABLES: usize = 70;
+    let pairs: Vec<_> = (0..VARIABLES).flat_map(|second| (0..second).map(move |first| [first, second])).collect();
+    let weak = |scope| Edit::AddFactor { scope, weights: &[1.01, 1.0, 1.0, 1.01] };
+    let clique: Vec<_> = pairs.iter().map(|pair| weak(&pair[..])).collect();
+    let all = |weights| (0..VARIABLES - 1).map(|factor| Edit::SetFactor { factor, weights }).collect::<Vec<_>>();
+
+    let mut auto = start(&path(VARIABLES, ASYMMETRIC), Engine::Auto, 1, 1);
+    assert_eq!((apply(&mut auto, &all(&[1.0, 0.0, 0.0, 1.0])), auto.engine()), (Status::Current, Engine::Exact));
+    assert_eq!(auto.draw(0), auto.state(0).map(|state| vec![state; VARIABLES]));
+    let widen = [all(&ASYMMETRIC), clique].concat();
+    assert_eq!((apply(&mut auto, &widen), auto.engine()), (Status::Current, Engine::Cftp));
+
+    let mut named = start(&path(VARIABLES, ASYMMETRIC), Engine::Exact, 1, 1);
+    assert_eq!((apply(&mut named, &widen), named.draw(0)), (Status::TooWide, None));
+    let narrow: Vec<_> = (3..VARIABLES).map(|variable| Edit::RemoveVariable { variable }).collect();
+    assert_eq!(apply(&mut named, &narrow), Status::Current);
 }
 
 #[test]

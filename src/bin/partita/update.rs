@@ -17,7 +17,12 @@ use crate::update_requests::{Numbers, Reference, Request, parse};
 
 /// A longer line is refused without being held.
 const MOST_LINE_BYTES: u64 = 1 << 30;
-const ENGINES: [Engine; 5] = [Engine::Auto, Engine::Cftp, Engine::Resample, Engine::SPATIAL, Engine::MCMC];
+/// Parsing holds up to this many bytes for each byte of a line, so the memory limit bounds a line too.
+const PARSING_BYTES: u64 = 32;
+/// A line of this length is taken under any memory limit.
+const SHORT_LINE_BYTES: u64 = 1 << 16;
+const ENGINES: [Engine; 6] =
+    [Engine::Auto, Engine::Cftp, Engine::Resample, Engine::SPATIAL, Engine::Exact, Engine::MCMC];
 
 #[derive(clap::Args)]
 #[command(
@@ -64,6 +69,7 @@ pub fn run(args: &Args) -> Result<()> {
     session.progress.clear();
     check_start(&dynamic, session.seed)?;
 
+    let most_bytes = (session.control.memory_limit() / PARSING_BYTES).clamp(SHORT_LINE_BYTES, MOST_LINE_BYTES);
     let mut stream = Stream { dynamic, session, edit_time_limit: args.edit_time_limit, out: Output::create("-")? };
     stream.greet()?;
     let mut input = BufReader::with_capacity(1 << 16, io::stdin().lock());
@@ -75,21 +81,22 @@ pub fn run(args: &Args) -> Result<()> {
         }
         let unreadable = |source| Error::Io { file: "standard input".to_owned(), source };
         line.clear();
-        let length = input.by_ref().take(MOST_LINE_BYTES).read_until(b'\n', &mut line).map_err(unreadable)?;
+        let length = input.by_ref().take(most_bytes).read_until(b'\n', &mut line).map_err(unreadable)?;
         if length == 0 {
             break;
         }
         let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
-        if text.is_empty() {
+        let is_too_long = length as u64 == most_bytes && !line.ends_with(b"\n");
+        if text.is_empty() && !is_too_long {
             continue;
         }
         if let Err(stopped) = stream.session.control.check(0, "before the input ended") {
             stream.out.commit()?;
             return Err(stopped);
         }
-        let refusal = if length as u64 == MOST_LINE_BYTES && !line.ends_with(b"\n") {
+        let refusal = if is_too_long {
             input.skip_until(b'\n').map_err(unreadable)?;
-            Some(format!("a line can have at most {MOST_LINE_BYTES} bytes"))
+            Some(format!("a line can have at most {most_bytes} bytes under this --memory-limit"))
         } else {
             stream.answer(text)?
         };
