@@ -1,9 +1,10 @@
 //! From marginals to counting: Z = w(σ) / ∏ μ(σ_v | the σ_u before it), for any feasible σ.
 
 use super::bracket::Bracket;
+use super::oracle::NEGLIGIBLE;
 use super::{Inference, check_positive};
 use crate::model::Table;
-use crate::{Control, Guarantee, Interval, LnZ, Model, Result, Run, State};
+use crate::{Control, Draws, Error, Guarantee, Interval, LnZ, Model, Result, Run, Seed, State};
 
 impl Inference {
     /// An interval that contains ln Z, refined until it is at most `width` wide.
@@ -11,10 +12,35 @@ impl Inference {
     /// It holds whatever ends the run. With no limit given, refinement gives up after some seconds.
     pub fn ln_z(&self, width: f64, control: &Control) -> Result<Run<LnZ>> {
         check_positive("epsilon", width)?;
+        let (mut run, is_lost) = self.ln_z_through(&self.scene().likely_state(control), width, control)?;
+        if !is_lost {
+            return Ok(run.map(certified));
+        }
+        // A greedy state can sit in a mode of no weight. A draw cannot, but it is dearer.
+        let rest = |work: u64| match control.work_limit() {
+            Some(limit) => control.clone().with_work_limit(limit.saturating_sub(work)),
+            None => control.clone(),
+        };
+        let mut draws = Draws::default();
+        match self.sampler(Seed::from(0), control)?.sample(1, &mut draws, &rest(run.work)) {
+            Ok(drawing) => (run.stop, run.work) = (drawing.stop, run.work + drawing.work),
+            Err(Error::Stopped { stop, .. }) => run.stop = stop,
+            Err(error) => return Err(error),
+        }
+        if let Some(state) = draws.iter().next() {
+            let (Run { value, stop, work }, _) = self.ln_z_through(state, width, &rest(run.work))?;
+            let value = Interval { lower: value.lower.max(run.value.lower), upper: value.upper.min(run.value.upper) };
+            run = Run { value, stop, work: run.work + work };
+        }
+        Ok(run.map(certified))
+    }
+
+    /// Bounds from the conditionals of a feasible state, and whether one of those proved too small to bound from below.
+    fn ln_z_through(&self, state: &[State], width: f64, control: &Control) -> Result<(Run<Interval>, bool)> {
         let model = &self.scene().model;
-        let state = self.scene().likely_state(control);
-        let (ln_weight, ceiling) = (ln_weight(model, &state), ceiling(model));
+        let (ln_weight, ceiling) = (ln_weight(model, state), ceiling(model));
         let chosen = |bracket: &Bracket| bracket.bounds[usize::from(state[bracket.variable])];
+        let is_lost = |brackets: &[Bracket]| brackets.iter().any(|bracket| chosen(bracket).upper <= NEGLIGIBLE);
         let enclose = |brackets: &[Bracket]| {
             let (mut lower, mut upper) = (ln_weight, ln_weight);
             for bounds in brackets.iter().map(chosen) {
@@ -31,11 +57,11 @@ impl Inference {
             |bracket| chosen(bracket).upper - chosen(bracket).lower <= share * chosen(bracket).lower,
             |brackets| {
                 let bounds = enclose(brackets);
-                bounds.upper - bounds.lower <= width
+                bounds.upper - bounds.lower <= width || is_lost(brackets)
             },
             control,
         );
-        Ok(run.map(|()| certified(enclose(&brackets))))
+        Ok((run.map(|()| enclose(&brackets)), is_lost(&brackets)))
     }
 }
 
