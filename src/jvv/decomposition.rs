@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::scene::{STRIDE, neighbours};
+use super::scene::STRIDE;
 use crate::independent::Noise;
 use crate::model::Lists;
 use crate::{Control, Error, Model, Result, Seed};
@@ -130,8 +130,8 @@ fn flood(
         };
         tell(centre as usize, distance, &mut queue);
         while let Some((variable, left)) = queue.pop_front() {
-            for other in neighbours(model, incidence, variable) {
-                tell(other, left, &mut queue);
+            for &other in incidence.get(variable).iter().flat_map(|&factor| model.scope(factor as usize)) {
+                tell(other as usize, left, &mut queue);
                 work += 1;
                 if work % (16 * STRIDE) == 0 {
                     control.check(0, "while the network was being decomposed")?;

@@ -56,11 +56,6 @@ impl Scene {
         &self.model
     }
 
-    /// The variables that share a factor with `variable`, with repeats and with `variable` itself.
-    pub(super) fn neighbours(&self, variable: usize) -> impl Iterator<Item = usize> {
-        neighbours(&self.model, &self.incidence, variable)
-    }
-
     /// The variables around `centre`, nearest first and each with its distance. `is_open` says which may be entered.
     pub(super) fn outwards(
         &self,
@@ -68,10 +63,13 @@ impl Scene {
         is_open: impl Fn(usize) -> bool,
     ) -> impl Iterator<Item = (usize, u32)> {
         let (mut found, mut seen, mut next) = (vec![(centre, 0)], HashSet::<usize>::from([centre]), 0);
+        let mut crossed = HashSet::<u32>::new();
         std::iter::from_fn(move || {
             let &(variable, distance) = found.get(next)?;
             next += 1;
-            let fresh = self.neighbours(variable).filter(|&other| is_open(other) && seen.insert(other));
+            let factors = self.incidence.get(variable).iter().filter(|&&factor| crossed.insert(factor));
+            let others = factors.flat_map(|&factor| self.model.scope(factor as usize)).map(|&other| other as usize);
+            let fresh = others.filter(|&other| is_open(other) && seen.insert(other));
             found.extend(fresh.map(|other| (other, distance + 1)));
             Some((variable, distance))
         })
@@ -111,12 +109,4 @@ impl Scene {
         }
         state
     }
-}
-
-pub(super) fn neighbours<'a>(
-    model: &'a Model,
-    incidence: &'a Lists,
-    variable: usize,
-) -> impl Iterator<Item = usize> + 'a {
-    incidence.get(variable).iter().flat_map(|&factor| model.scope(factor as usize)).map(|&other| other as usize)
 }

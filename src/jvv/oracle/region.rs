@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use hashbrown::HashSet;
 use smallvec::SmallVec;
 
 use super::Query;
@@ -11,6 +12,8 @@ use crate::{Model, State};
 
 /// The work that exact inference spends on a factor before it multiplies anything.
 const FACTOR_WORK: u64 = 100;
+/// A factor of more variables is read once for a region, and not once for each of them.
+const SHORT_SCOPE: usize = 16;
 /// Marks a pinned state among the numbers of a region's variables.
 const PINNED: u32 = 1 << 31;
 
@@ -21,6 +24,8 @@ pub(super) struct Region {
     pub variables: Vec<u32>,
     pub interior: usize,
     factors: Vec<u32>,
+    /// The long factors that have been read.
+    long: HashSet<u32>,
     /// One more than the place of each of the model's variables in `variables`, or 0.
     places: Vec<u32>,
     /// The cost of handing the region to exact inference.
@@ -39,6 +44,7 @@ impl Region {
         }
         self.variables.drain(..).for_each(|variable| self.places[variable as usize] = 0);
         self.factors.clear();
+        self.long.clear();
         (self.interior, self.work) = (0, 0);
         let pin = |variable: u32| scene.fixed[variable as usize].or_else(|| (query.pins)(variable as usize));
         self.enter(query.variable as u32);
@@ -107,6 +113,10 @@ impl Region {
                 let factor = scene.model.factor(index as usize);
                 if self.work > budget {
                     return false;
+                }
+                if factor.scope.len() > SHORT_SCOPE && !self.long.insert(index) {
+                    self.work += 1;
+                    continue;
                 }
                 self.work += factor.scope.len() as u64;
                 let is_taken = |&variable: &u32| (1..=at as u32).contains(&self.places[variable as usize]);
