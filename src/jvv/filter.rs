@@ -19,7 +19,7 @@ use rayon::prelude::*;
 
 use super::bracket::{Bracket, Panel};
 use super::inference::oracle_control;
-use super::oracle::{NEGLIGIBLE, Pins};
+use super::oracle::{NEGLIGIBLE, Pins, Reply, Verdict, is_hurried};
 use super::sequential::select;
 use super::{Accuracy, Decomposition, Inference};
 use crate::independent::{Noise, is_unlimited};
@@ -75,13 +75,11 @@ impl Estimates {
         let mut bracket = Bracket::new(self.inference.scene(), panel, variable);
         while !bracket.is_exact && !Accuracy::Multiplicative(self.errors[variable]).is_met(&bracket.bounds) {
             let price = bracket.price().ok_or(Stop::WorkLimit)?;
+            let Reply { verdict, work, .. } = bracket.step(panel, pins, &allowance.control)?;
             // Exact inference declines what the deadline leaves no time for, which would change the estimate.
-            if price > QUICK
-                && allowance.control.time_left().is_some_and(|left| left.as_nanos() < 10 * u128::from(price))
-            {
+            if verdict == Verdict::TooCostly && is_hurried(&allowance.control, price) {
                 return Err(Stop::TimeLimit);
             }
-            let work = bracket.step(panel, pins, &allowance.control)?.work;
             let before = allowance.spent.fetch_add(work, Ordering::Relaxed);
             if before + work > allowance.most {
                 return Err(Stop::WorkLimit);

@@ -2,13 +2,12 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
-use std::time::Duration;
 
 use hashbrown::HashMap;
 use petgraph::unionfind::UnionFind;
 
 use super::region::Region;
-use super::{Oracle, Query, Reply, Verdict, intersect};
+use super::{Oracle, Query, Reply, Verdict, intersect, is_hurried, patience};
 use crate::exact::{Exact, Posterior};
 use crate::jvv::Scene;
 use crate::{Error, Interval, Model, Seed, Stop};
@@ -87,8 +86,8 @@ struct Solution {
 struct Solver {
     scene: Arc<Scene>,
     region: Region,
-    /// By the region's key and the budget. A remembered answer reports its first cost again, so that
-    /// no result depends on which thread asked first.
+    /// By the region's key, the budget and the memory limit. A remembered answer reports its first
+    /// cost again, so that no result depends on which thread asked first.
     memo: HashMap<Vec<u32>, (Solution, u64)>,
     memo_bytes: usize,
 }
@@ -102,9 +101,15 @@ impl Solver {
         if !self.region.grow(&self.scene, query, radius) {
             return Ok(Reply { verdict: Verdict::TooCostly, work: query.budget / 32, fingerprint: None });
         }
-        self.region.key.extend([query.budget as u32, (query.budget >> 32) as u32]);
+        for limit in [query.budget, query.control.memory_limit()] {
+            self.region.key.extend([limit as u32, (limit >> 32) as u32]);
+        }
         if !self.memo.contains_key(&self.region.key) {
             let solution = self.solve(query, if radius.is_some() { 1 } else { self.region.interior })?;
+            // A refusal for lack of time says nothing about a later call.
+            if solution.bounds.is_empty() && is_hurried(query.control, query.budget) {
+                return Ok(Reply { verdict: Verdict::TooCostly, work: solution.work, fingerprint: None });
+            }
             let bytes = 128 + 4 * self.region.key.len() + 16 * solution.bounds.len() + 8 * solution.starts.len();
             if self.memo_bytes + bytes > MEMO_BYTES {
                 self.memo.clear();
@@ -139,7 +144,7 @@ impl Solver {
             };
             let Some(rows) = rows else { continue };
             let count = rows.len() as u64;
-            let exact = Exact { patience: Some(Duration::from_nanos(query.budget.saturating_mul(10) / count)) };
+            let exact = Exact { patience: Some(patience(query.budget) / count as u32) };
             let starts = model.value_starts();
             let mut bounds = vec![Interval { lower: 1.0, upper: 0.0 }; starts[wanted]];
             let mut feasible = 0;

@@ -4,6 +4,8 @@ mod balls;
 mod region;
 mod walks;
 
+use std::time::Duration;
+
 pub(super) use balls::MEMO_BYTES;
 pub use balls::{Balls, Component};
 pub use walks::Walks;
@@ -72,6 +74,16 @@ pub(super) const NEGLIGIBLE: f64 = 1e-300;
 /// Whether an interval's ends are within a factor of `1 + tolerance`, or both negligible.
 pub(super) fn is_within_ratio(bounds: Interval, tolerance: f64) -> bool {
     bounds.upper <= NEGLIGIBLE || bounds.upper - bounds.lower <= tolerance * bounds.lower
+}
+
+/// Whether the deadline is so near that exact inference may decline a step that fits `budget`.
+pub(super) fn is_hurried(control: &Control, budget: u64) -> bool {
+    control.time_left().is_some_and(|left| left <= patience(budget))
+}
+
+/// The time that exact inference may plan to take for a step.
+fn patience(budget: u64) -> Duration {
+    Duration::from_nanos(budget.saturating_mul(10))
 }
 
 #[inline]
