@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use partita::cftp::Cftp;
 use partita::exact::Exact;
-use partita::jvv::{Accuracy, Inference, Jvv, LocalJvv, SelfReduction};
+use partita::jvv::oracle::{Component, Oracle, Query, Verdict};
+use partita::jvv::{Accuracy, Inference, Jvv, LocalJvv, Scene, SelfReduction};
 use partita::model::{Lattice, families, random_regular};
-use partita::{Cancel, Control, Draws, Error, Estimator, Law, Method, Model, Seed, Stop};
+use partita::{Cancel, Control, Draws, Error, Estimator, Interval, Law, Method, Model, Seed, Stop};
 use petgraph::graph::UnGraph;
 
 use crate::common;
@@ -138,4 +139,42 @@ fn awkward_shapes_agree_with_exact_inference() {
     for model in &models[..2] {
         assert_eq!(LocalJvv::default().start(model, seed, control).unwrap().draws(2, control).unwrap().len(), 2);
     }
+}
+
+#[test]
+fn a_greedy_state_in_a_mode_of_no_weight_does_not_spoil_the_count() {
+    // No single move leaves 000, which weighs 10^-400 of 111.
+    let mut builder = Model::builder();
+    builder.variables(3, 2).unwrap();
+    for first in 0..2 {
+        builder.factor(&[first, first + 1], &[1.0, 1e-300, 1e-300, 1e200]).unwrap();
+    }
+    let run = Jvv::default().estimate(&builder.build(), Seed::from(0), &Control::default()).unwrap();
+    let bounds = run.value.certified;
+    assert!(run.stop == Stop::Finished && bounds.upper - bounds.lower <= 0.1, "{bounds:?}");
+    assert!(covers(bounds, 400.0 * std::f64::consts::LN_10, 1e-15));
+}
+
+#[test]
+fn a_long_clause_costs_work_in_proportion_to_its_length() {
+    let mut builder = Model::builder();
+    builder.variables(4000, 2).unwrap();
+    builder.clause(&(0..4000).map(|variable| (variable, true)).collect::<Vec<_>>()).unwrap();
+    let (model, control) = (builder.build(), &Control::default().with_work_limit(4_000_000));
+    let run = only("component", &model).marginals([0], Accuracy::Additive(1e-6), control).unwrap();
+    assert!(run.stop == Stop::Finished && run.value.bounds(0).unwrap()[1].contains(0.5));
+}
+
+#[test]
+fn a_refusal_under_one_limit_is_not_remembered_under_another() {
+    let (model, control) = (families::ising(Lattice::grid(12, 12), 0.3).unwrap(), Control::default());
+    let mut oracle = Component::new(&Scene::new(&model, &control).unwrap());
+    let mut bounds = [Interval { lower: 0.0, upper: 1.0 }; 2];
+    let mut ask = |control: &Control| {
+        let query = Query { variable: 0, pins: &|_| None, level: 0, budget: 1 << 30, control };
+        oracle.narrow(query, &mut bounds).unwrap().verdict
+    };
+    assert_eq!(ask(&control.clone().with_memory_limit(100)), Verdict::TooCostly);
+    assert_eq!(ask(&control), Verdict::Exact);
+    assert!(bounds[0].contains(0.5));
 }
