@@ -209,11 +209,17 @@ fn mean_weight(path: &Path<'_>, population: &Population) -> LnZ {
     LnZ {
         estimate: path.ln_z_of_unaries() + population.ln_mean_weight(),
         guarantee: Guarantee::Heuristic,
-        std_error: Some(population.std_error()),
+        std_error: Some(widened(population.std_error())),
         certified: Interval { lower: f64::NEG_INFINITY, upper: f64::INFINITY },
         probable: None,
         count: None,
     }
+}
+
+/// A large error rests on a few families and hides the weight that none of them found. The factor was
+/// fitted to short runs on the critical Ising torus.
+fn widened(error: f64) -> f64 {
+    error * (0.8 + 20.0 * error * error).clamp(1.0, 5.0)
 }
 
 /// The marginals, and the greatest of their standard errors.
