@@ -12,6 +12,8 @@ use crate::args::{extension, is_standard_stream, misuse};
 use crate::json::{Number, Object};
 use crate::session::{Session, tell};
 
+const UNANSWERED: &str = "unanswered";
+
 /// What text for people holds, and where it goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Text {
@@ -201,13 +203,18 @@ pub fn deliver<B: Filed>(
         printer = printer.with_names();
     }
     session.catch_interrupts();
-    solve(&mut |case, result| {
+    let outcome = solve(&mut |case, result| {
         if let Some(file) = &mut file {
             file.add(session, case, &result)?;
         }
         printer.print(case, result)
-    })?;
-    file.map_or(Ok(()), |file| file.output.commit())?;
+    });
+    // The cases that were finished before a limit are kept.
+    let is_cut_short = matches!(outcome, Err(Error::Stopped { .. })) && printer.answered + printer.impossible > 0;
+    if let Some(file) = file.filter(|_| outcome.is_ok() || is_cut_short) {
+        file.finish(session)?;
+    }
+    outcome?;
     printer.finish()
 }
 
@@ -226,6 +233,8 @@ pub fn text_beside(path: Option<&Path>, session: &Session) -> Result<Text> {
 struct ResultFile {
     output: Output,
     layout: Layout,
+    /// How many cases have their row.
+    rows: usize,
 }
 
 enum Layout {
@@ -254,11 +263,15 @@ impl ResultFile {
         } else {
             Layout::Uai
         };
-        Ok(Self { output, layout })
+        Ok(Self { output, layout, rows: 0 })
     }
 
     fn add<B: Filed>(&mut self, session: &Session, case: usize, result: &Result<Answer<B>>) -> Result<()> {
+        if result.as_ref().is_err_and(|error| !concerns_one_case(error)) {
+            return Ok(());
+        }
         let line = session.cases[case].line;
+        self.rows += 1;
         self.output.write_with(|out| match (&self.layout, result) {
             (Layout::Uai, Ok(answer)) => answer.body.uai(out),
             (Layout::OneCase, Ok(answer)) => answer.body.table(out, session),
@@ -267,11 +280,22 @@ impl ResultFile {
                 answer.body.cells(out, session)?;
                 out.write_all(b"\n")
             }
-            (&Layout::RowPerCase { columns }, Err(error)) if concerns_one_case(error) => {
-                let flag = if matches!(error, Error::Infeasible) { "impossible" } else { "unanswered" };
-                writeln!(out, "{line},{flag}{}", ",".repeat(columns))
-            }
+            (&Layout::RowPerCase { columns }, Err(Error::Infeasible)) => flagged_row(out, line, "impossible", columns),
+            (&Layout::RowPerCase { columns }, Err(_)) => flagged_row(out, line, UNANSWERED, columns),
             (_, Err(_)) => Ok(()),
         })
     }
+
+    /// Flags the cases that were not reached, so that the file still has a row for each.
+    fn finish(mut self, session: &Session) -> Result<()> {
+        if let Layout::RowPerCase { columns } = self.layout {
+            let mut rest = session.cases[self.rows..].iter();
+            self.output.write_with(|out| rest.try_for_each(|case| flagged_row(out, case.line, UNANSWERED, columns)))?;
+        }
+        self.output.commit()
+    }
+}
+
+fn flagged_row(out: &mut Output, line: u64, flag: &str, columns: usize) -> io::Result<()> {
+    writeln!(out, "{line},{flag}{}", ",".repeat(columns))
 }
