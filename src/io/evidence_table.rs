@@ -5,7 +5,7 @@ use hashbrown::HashSet;
 
 use super::evidence::{Case, Evidence};
 use super::labels::Labels;
-use super::scanner::Scanner;
+use super::scanner::{Scanner, ends_line};
 use super::source::quoted;
 use crate::Result;
 use crate::model::ModelError;
@@ -35,8 +35,11 @@ pub(super) fn read(scanner: &mut Scanner<'_>, labels: &Labels) -> Result<Evidenc
     let other_states = states_without_a_column(&columns, labels);
     let (mut cases, mut empty_lines) = (Vec::new(), Vec::new());
     while table.advance()? {
+        if table.has_open_quote() {
+            return Err(scanner.fault_at(table.line, "a cell opens a quote that is never closed"));
+        }
         if table.filled().next().is_none() {
-            empty_lines.extend((table.row.len() > 1).then_some(table.line));
+            empty_lines.extend((table.row.len() > 1 || columns.len() == 1).then_some(table.line));
             continue;
         }
         if table.row.len() < needed {
@@ -112,13 +115,11 @@ fn find_header<'t>(text: &'t [u8], scanner: &'t Scanner<'t>, labels: &Labels) ->
         let mut table = Table::new(text, separator, scanner);
         let mut titles = Vec::new();
         while titles.len() <= MAX_TITLE_ROWS && table.advance()? {
-            let filled = table.filled().count();
-            let is_variable = |cell: &&[u8]| str::from_utf8(cell).is_ok_and(|name| find_variable(labels, name).is_ok());
-            let known = table.filled().filter(is_variable).count();
+            let (filled, known) = (table.filled().count(), table.variables(labels).flatten().count());
             // Numbers under a row of unknown names are data, though they may pass for indices.
             let is_data = table.filled().all(|cell| cell.iter().all(u8::is_ascii_digit))
                 && titles.last().is_some_and(|&width| width >= filled);
-            if known > 0 && !is_data {
+            if known > 0 && !is_data && !table.stands_above_header(labels)? {
                 candidates.push((known, table));
                 break;
             }
@@ -152,25 +153,59 @@ struct Table<'t> {
     reader: Reader<&'t [u8]>,
     scanner: &'t Scanner<'t>,
     row: ByteRecord,
+    separator: u8,
+    /// Where the row starts in the text, and on which line.
+    start: usize,
     line: u64,
 }
 
 impl<'t> Table<'t> {
     fn new(text: &'t [u8], separator: u8, scanner: &'t Scanner<'t>) -> Self {
         let reader = ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text);
-        Self { text, reader, scanner, row: ByteRecord::new(), line: 1 }
+        Self { text, reader, scanner, row: ByteRecord::new(), separator, start: 0, line: 1 }
     }
 
     fn advance(&mut self) -> Result<bool> {
-        let start = self.reader.position().clone();
+        let before = self.end();
         let found =
             self.reader.read_byte_record(&mut self.row).map_err(|error| self.scanner.fault_at(self.line, error))?;
         if found {
             // The reader's position lies before the line ends that it skips on the way to a row.
-            let skipped = self.text[start.byte() as usize..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n'));
-            self.line = start.line() + skipped.filter(|&&byte| byte == b'\n').count() as u64;
+            let start = before + self.text[before..].iter().take_while(|&&byte| ends_line(byte)).count();
+            self.line += memchr::memchr_iter(self.scanner.line_end, &self.text[self.start..start]).count() as u64;
+            self.start = start;
         }
         Ok(found)
+    }
+
+    fn end(&self) -> usize {
+        self.reader.position().byte() as usize
+    }
+
+    /// The reader lets such a cell swallow all later rows.
+    fn has_open_quote(&self) -> bool {
+        let spans_lines = |cell: &[u8]| cell.trim_ascii_end().iter().copied().any(ends_line);
+        self.end() == self.text.len()
+            && self.row.iter().next_back().is_some_and(spans_lines)
+            && self.text[self.start..].iter().filter(|&&byte| byte == b'"').count() % 2 == 1
+    }
+
+    /// The variable that each cell names.
+    fn variables(&self, labels: &Labels) -> impl Iterator<Item = Option<usize>> {
+        self.cells().map(|cell| find_variable(labels, str::from_utf8(cell).ok()?).ok())
+    }
+
+    /// Whether this is a title that mentions a variable: the next row names more, and cannot be a case.
+    fn stands_above_header(&self, labels: &Labels) -> Result<bool> {
+        let mut next = Self::new(&self.text[self.end()..], self.separator, self.scanner);
+        while next.advance()? && next.filled().next().is_none() {}
+        let is_no_state = |(variable, cell): (Option<usize>, &[u8])| {
+            let name = String::from_utf8_lossy(cell);
+            variable.is_some_and(|variable| labels.find_state(variable, &name).is_err()) && !is_unobserved(&name)
+        };
+        Ok(next.variables(labels).flatten().count() > self.variables(labels).flatten().count()
+            && !next.filled().flatten().all(u8::is_ascii_digit)
+            && self.variables(labels).zip(next.cells()).any(is_no_state))
     }
 
     fn cells(&self) -> impl Iterator<Item = &[u8]> {

@@ -27,6 +27,8 @@ pub(super) struct Scanner<'a> {
     /// A position in the buffer, and its line. Lines are counted only when one is asked for.
     counted: Cell<(usize, u64)>,
     bytes_read: u64,
+    /// The byte by which lines are counted.
+    pub line_end: u8,
 }
 
 impl<'a> Scanner<'a> {
@@ -42,8 +44,13 @@ impl<'a> Scanner<'a> {
             departed_token_line: 1,
             counted: Cell::new((0, 1)),
             bytes_read: 0,
+            line_end: b'\n',
         };
         scanner.refill()?;
+        let start = &scanner.buffer[..scanner.buffer.len() - 1];
+        if !start.contains(&b'\n') && start.contains(&b'\r') {
+            scanner.line_end = b'\r';
+        }
         Ok(scanner)
     }
 
@@ -221,7 +228,7 @@ impl<'a> Scanner<'a> {
 
     fn line_at(&self, position: usize) -> u64 {
         let (from, line) = self.counted.get();
-        let line = line + memchr::memchr_iter(b'\n', &self.buffer[from..position]).count() as u64;
+        let line = line + memchr::memchr_iter(self.line_end, &self.buffer[from..position]).count() as u64;
         self.counted.set((position, line));
         line
     }

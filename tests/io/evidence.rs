@@ -72,6 +72,9 @@ fn tables_as_people_save_them_give_the_clean_cases() {
         CLEAN.replace('\n', ",\n\n,,\n"),
         format!("\u{feff}{CLEAN}"),
         format!("Garden survey, spring; north plots\n\n{CLEAN}"),
+        format!("Soil, north plots\n\n{CLEAN}"),
+        format!("Growth\n{}", CLEAN.replace(',', ";")),
+        "Soil,Growth,Remarks\nwet,good,\n,poor,\ndamp,,\"two\nlines\"\n".to_owned(),
         format!("sep=;\n{}", CLEAN.replace(',', ";")),
         "Plot,Soil,Remarks,Growth\n1,wet,\"sandy, dim\",good\n2,,,poor\n3,damp,see above,".to_owned(),
         ",Soil,Growth\n0,wet,good\n1,NA,poor\n2,damp,?".to_owned(),
@@ -85,6 +88,17 @@ fn skipped_rows_are_reported_and_cases_keep_their_lines() {
     let evidence = table("Soil,Light\r\n\r\ndry,dim\r\n,\r\nNA,NA\r\n,\r\n").unwrap();
     assert_eq!(evidence.cases.iter().map(|case| case.line).collect::<Vec<_>>(), [3, 5]);
     assert!(evidence.warnings[0].contains("(1, from line 4)"));
+    assert!(table("Soil\ndry\n\"\"\nwet\n").unwrap().warnings[0].contains("(1, from line 3)"));
+}
+
+#[test]
+fn lines_are_counted_whatever_ends_them() {
+    for end in ["\n", "\r\n", "\r"] {
+        let evidence = table(&"Soil,Note\n\ndry,\"a\nb\"\nwet,\n".replace('\n', end)).unwrap();
+        assert_eq!(evidence.cases.iter().map(|case| case.line).collect::<Vec<_>>(), [3, 5]);
+        assert_fault(uai(&"2\n0 1\n2 3\n".replace('\n', end)), 3, "no state 3");
+        assert_fault(read("network n { }\n// remark\nvariable A { type ]".replace('\n', end)), 3, "]");
+    }
 }
 
 #[test]
@@ -109,6 +123,7 @@ fn faults_in_tables_name_their_line_and_cause() {
         ("Soil,Groth\nwet,good", 1, "\"Groth\""),
         ("Soil,soil\nwet,wet", 1, "twice"),
         ("Soil,Growth\nwet,good\nmoist,good", 3, "no state \"moist\": its states are dry, damp, wet"),
+        ("Soil,Remarks\ndry,\nwet,\"as above\ndamp,\ndry,\n", 3, "never closed"),
         ("Soil,Growth\nwet,good,dim", 2, "column 3"),
         ("Soil,Growth\nwet,good\nwet", 3, "found 1 cells"),
     ] {

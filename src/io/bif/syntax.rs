@@ -43,7 +43,7 @@ pub(super) struct Network<'t> {
 }
 
 pub(super) fn parse<'t>(text: &'t [u8], scanner: &Scanner<'_>) -> Result<Network<'t>> {
-    let mut parser = Parser { lexer: Lexer { text, line: 1 }, scanner, line: 1 };
+    let mut parser = Parser { lexer: Lexer { text, line: 1, line_end: scanner.line_end }, scanner, line: 1 };
     let mut network = Network::default();
     let mut has_header = false;
     // Free text may stand between blocks, so a keyword counts only where a block's opening follows.
@@ -90,6 +90,7 @@ fn is_gap(byte: u8) -> bool {
 struct Lexer<'t> {
     text: &'t [u8],
     line: u64,
+    line_end: u8,
 }
 
 impl<'t> Lexer<'t> {
@@ -98,7 +99,7 @@ impl<'t> Lexer<'t> {
     }
 
     fn skip(&mut self, length: usize) {
-        self.line += self.text[..length].iter().filter(|&&byte| byte == b'\n').count() as u64;
+        self.line += self.text[..length].iter().filter(|&&byte| byte == self.line_end).count() as u64;
         self.text = &self.text[length..];
     }
 
