@@ -26,6 +26,29 @@ fn a_limit_before_any_draw_is_no_answer_and_spares_the_old_file() {
     assert_eq!((desk.files().len(), desk.text("x.npy").as_str()), (1, "earlier"));
 }
 
+#[cfg(unix)]
+#[test]
+fn an_interrupt_keeps_the_finished_cases_and_flags_the_rest() {
+    const CASES: usize = 50_000;
+    for command in ["count", "marginals", "mpe"] {
+        let desk = Desk::new();
+        desk.write("rows.csv", &format!("Soil\n{}", "wet\n".repeat(CASES)));
+        // The results overfill the pipe, so the run cannot end before the interrupt.
+        let outcome = interrupted(&desk, &format!("{command} cases/flat_table.bif --evidence rows.csv --json -o x.csv"));
+        assert_eq!(outcome.status, Some(3), "{}", outcome.stderr);
+
+        let (file, finished) = (desk.text("x.csv"), outcome.stdout.lines().count());
+        assert!((1..CASES).contains(&finished));
+        assert_eq!(file.lines().count(), 1 + CASES);
+        let columns = file.lines().next().unwrap().split(',').count();
+        for (case, row) in file.lines().skip(1).enumerate() {
+            let guarantee = if case < finished { "exact" } else { "unanswered" };
+            assert!(row.starts_with(&format!("{},{guarantee},", case + 2)), "{row}");
+            assert_eq!(row.split(',').count(), columns);
+        }
+    }
+}
+
 #[test]
 fn a_model_that_is_too_wide_is_refused() {
     let desk = Desk::new();
@@ -34,16 +57,19 @@ fn a_model_that_is_too_wide_is_refused() {
 }
 
 #[cfg(unix)]
-#[test]
-fn an_interrupt_delivers_the_draws_so_far() {
-    let desk = Desk::new();
-    let mut child = desk.command(&ENDLESS.replace("2000", "20")).spawn().unwrap();
+fn interrupted(desk: &Desk, arguments: &str) -> Outcome {
+    let mut child = desk.command(arguments).spawn().unwrap();
     let mut first = [0];
     child.stdout.as_mut().unwrap().read_exact(&mut first).unwrap();
     let interrupt = format!("kill -INT {}", child.id());
     assert!(std::process::Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
+    child.wait_with_output().unwrap().into()
+}
 
-    let outcome = Outcome::from(child.wait_with_output().unwrap());
+#[cfg(unix)]
+#[test]
+fn an_interrupt_delivers_the_draws_so_far() {
+    let outcome = interrupted(&Desk::new(), &ENDLESS.replace("2000", "20"));
     let rows = outcome.text().lines().count() - 1;
     assert!(
         outcome.stderr.contains("cancelled") && outcome.stderr.contains(&format!(" {rows}\n")),
