@@ -18,6 +18,7 @@ pub mod search;
 pub mod variational;
 pub mod wish;
 
+mod cache;
 mod cells;
 mod control;
 mod eliminate;

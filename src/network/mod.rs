@@ -13,9 +13,9 @@ use potential::Potentials;
 pub(crate) use potential::{Form, Potential};
 pub(crate) use sets::{Sets, Slice, Span, all_but, all_states, only_member};
 
+use crate::cache::prefetch;
 use crate::eliminate::algebra::advise_huge_pages;
 use crate::model::{Support, Table};
-use crate::sweep::prefetch;
 use crate::{Control, Error, Model, Result, State};
 
 /// A factor of several variables, as one of them sees it.

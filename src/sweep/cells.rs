@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::LANES;
 use crate::State;
+use crate::cache::prefetch;
 use crate::cells::Width;
 
 /// Zeroed bytes that start on a cache line.
@@ -104,16 +105,4 @@ impl View<'_> {
     pub fn get(self, cell: u32) -> usize {
         self.reader.get(cell as usize + self.chain).into()
     }
-}
-
-/// Asks for the cache line at `address`, which need not be valid.
-#[inline(always)]
-pub(crate) fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and every x86-64 processor has it.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }

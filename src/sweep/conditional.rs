@@ -4,10 +4,10 @@
 
 use std::ops::Range;
 
-use super::cells::prefetch;
 use super::reduced::Coupling;
 use super::slices::append_logs;
 use super::{Heat, Reduced, Rule, Slices, View};
+use crate::cache::prefetch;
 use crate::model::{Table, TableId};
 use crate::{Model, State};
 

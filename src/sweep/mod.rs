@@ -28,7 +28,7 @@ mod slices;
 pub(crate) use assembler::{Assembler, Operation};
 pub(crate) use blanket::{Assignment, Blanket};
 pub(crate) use bounds::{UNKNOWN, compile_bounds};
-pub(crate) use cells::{Buffer, View, prefetch};
+pub(crate) use cells::{Buffer, View};
 pub(crate) use chromatic::Colouring;
 pub(crate) use colouring::colour_classes;
 pub(crate) use conditional::{Conditionals, Role, exp2};

@@ -34,7 +34,8 @@ fn an_interrupt_keeps_the_finished_cases_and_flags_the_rest() {
         let desk = Desk::new();
         desk.write("rows.csv", &format!("Soil\n{}", "wet\n".repeat(CASES)));
         // The results overfill the pipe, so the run cannot end before the interrupt.
-        let outcome = interrupted(&desk, &format!("{command} cases/flat_table.bif --evidence rows.csv --json -o x.csv"));
+        let outcome =
+            interrupted(&desk, &format!("{command} cases/flat_table.bif --evidence rows.csv --json -o x.csv"));
         assert_eq!(outcome.status, Some(3), "{}", outcome.stderr);
 
         let (file, finished) = (desk.text("x.csv"), outcome.stdout.lines().count());

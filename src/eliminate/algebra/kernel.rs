@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::axes::{A, Axis, B, OUT, Offsets, add, all_offsets, offsets_at, spanning, volume};
 use super::{Halt, Watch};
+use crate::cache::prefetch;
 
 /// The entries in one vector.
 pub(super) const LANES: usize = 8;
@@ -14,6 +15,10 @@ pub(super) const LANES: usize = 8;
 const COLUMNS: usize = 32;
 /// The operations between two looks at the limits, and in one parallel task.
 const TASK: usize = 1 << 19;
+/// A table of this many entries is fetched ahead, unless one row touches it in too many places.
+const FAR_TABLE: usize = 1 << 17;
+const MAX_STREAMS: usize = 64;
+const ROWS_AHEAD: usize = 8;
 
 /// The three tables of a job.
 #[derive(Clone, Copy)]
@@ -34,6 +39,8 @@ struct Block {
     /// `terms`, for a first operand whose vectors were copied side by side. Empty if that would not pay.
     packed_terms: Vec<[usize; 2]>,
     b_has_lanes: bool,
+    /// For each table, the places of a row to fetch ahead. The processor follows only a few by itself.
+    streams: [Vec<usize>; 3],
 }
 
 /// Contracts over `axes` and one more loop, of `run` consecutive entries of `a` and `out`, and of
@@ -67,7 +74,18 @@ pub(super) fn contract_lanes<const MAX: bool>(
     let vectors = (0..run).step_by(LANES).map(|lane| lane_strides.map(|stride| stride * lane.min(run - LANES)));
     let columns = all_offsets(&columns);
     let packs = columns.len() > 4 && terms.len() > 4;
+    let streams = |table: usize, len: usize, terms: &[Offsets], columns: &[Offsets]| {
+        if len < FAR_TABLE || terms.len() * columns.len() > MAX_STREAMS {
+            return Vec::new();
+        }
+        terms.iter().flat_map(|term| columns.iter().map(move |column| term[table] + column[table])).collect()
+    };
     let block = Block {
+        streams: [
+            streams(A, a.len(), &terms, &columns[..1]),
+            if b_has_lanes { streams(B, b.len(), &terms, &columns) } else { Vec::new() },
+            streams(OUT, out.len(), &terms[..1], &columns),
+        ],
         rows: all_offsets(&rows).into_iter().flat_map(|row| vectors.clone().map(move |at| add(row, at))).collect(),
         packed_terms: terms.iter().enumerate().filter(|_| packs).map(|(term, at)| [term * LANES, at[B]]).collect(),
         terms: terms.iter().map(|at| [at[A], at[B]]).collect(),
@@ -102,6 +120,13 @@ fn tiles_result(axes: &[Axis], run: usize) -> bool {
 }
 
 impl Block {
+    #[inline(always)]
+    fn fetch(&self, tables: Tables, row: Offsets) {
+        for (table, start) in [(A, tables.a), (B, tables.b), (OUT, tables.out.cast_const())] {
+            self.streams[table].iter().for_each(|&place| prefetch(start.wrapping_add(row[table] + place)));
+        }
+    }
+
     /// # Safety
     /// `origin` plus any row, column and term must leave room for a vector in each table that has
     /// lanes, and for an entry otherwise. `packed` must hold a vector for each packed term.
@@ -129,7 +154,11 @@ impl Block {
     ) {
         let (fours, rest) = self.columns.as_chunks::<4>();
         let (twos, ones) = rest.as_chunks::<2>();
-        for &row in &self.rows {
+        let fetched_rows = if self.streams.iter().all(Vec::is_empty) { &[] } else { &self.rows[..] };
+        for (index, &row) in self.rows.iter().enumerate() {
+            if let Some(&ahead) = fetched_rows.get(index + ROWS_AHEAD) {
+                self.fetch(tables, add(origin, ahead));
+            }
             let at = add(origin, row);
             // SAFETY: all offsets are in bounds by the caller's promise; packed terms index `packed`.
             unsafe {

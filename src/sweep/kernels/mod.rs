@@ -8,11 +8,12 @@ mod real;
 
 use fearless_simd::{prelude::*, u8x64};
 
-use super::cells::{View, prefetch};
+use super::cells::View;
 use super::conditional::span;
 use super::program::{Block, Kernel, Operand, Task};
 use super::{LANES, Lanes, Noise};
 use crate::State;
+use crate::cache::prefetch;
 use lookup::Ties;
 pub(crate) use operands::load_block;
 use operands::store_block;

@@ -4,9 +4,9 @@
 use fearless_simd::{mask8x64, prelude::*, u8x64, u16x32, u32x16};
 
 use crate::State;
+use crate::cache::prefetch;
 use crate::cells::Width;
 use crate::sweep::LANES;
-use crate::sweep::cells::prefetch;
 use crate::sweep::program::{Block, Operand, Source, Task};
 
 /// The 64 lanes as 32-bit numbers.
