@@ -6,11 +6,14 @@
 
 use super::{Formula, Lit, Parity, Role, linear};
 use crate::eliminate::Wide;
+use crate::independent::Meter;
 use crate::model::{Factor, Table};
-use crate::{Control, Error, Model, Result, State};
+use crate::{Control, Error, Model, Result, State, Stop};
 
-/// Parities are kept whole while a matrix of them all has at most this many entries.
+/// Parities are kept whole while a matrix of them all has at most this many entries,
 const MOST_MATRIX_ENTRIES: usize = 1 << 22;
+/// or this many for each of their terms: clauses would then be both larger and far harder.
+const ENTRIES_PER_TERM: usize = 16;
 const MOST_LITERALS: u64 = 1 << 30;
 
 pub(crate) struct Encoding {
@@ -111,8 +114,10 @@ impl Encoding {
             }
         }
         let lengths = || encoding.formula.parities.iter().map(|parity| parity.variables.len());
-        let columns = lengths().sum::<usize>().min(encoding.formula.variables);
-        encoding.spell_out_parities(if lengths().len() * columns > MOST_MATRIX_ENTRIES { usize::MAX } else { 2 });
+        let terms: usize = lengths().sum();
+        let entries = lengths().len() * terms.min(encoding.formula.variables);
+        let is_too_sparse = entries > MOST_MATRIX_ENTRIES.max(ENTRIES_PER_TERM * terms);
+        encoding.spell_out_parities(if is_too_sparse { usize::MAX } else { 2 });
         Ok(encoding)
     }
 
@@ -170,14 +175,15 @@ impl Encoding {
     }
 
     /// Leaves only clauses. With `keep_shown`, every shown Boolean stays in the formula.
-    pub fn remove_parities(&mut self, keep_shown: bool) {
+    pub fn remove_parities(&mut self, keep_shown: bool, meter: &mut Meter<'_>) -> Result<(), Stop> {
         if self.formula.parities.is_empty() {
-            return;
+            return Ok(());
         }
         let roles = self.roles(keep_shown);
-        self.layout.solved = linear::solve_out(&mut self.formula, &roles);
+        self.layout.solved = linear::solve_out(&mut self.formula, &roles, meter)?;
         self.layout.solved.iter().for_each(|&(boolean, _)| self.shown[boolean] = false);
         self.spell_out_parities(usize::MAX);
+        Ok(())
     }
 
     /// Turns the parities of at most `longest` variables into clauses.

@@ -4,11 +4,17 @@
 //! which is often settled by elimination alone.
 
 use super::{Bits, Formula, Parity, Role};
+use crate::Stop;
+use crate::independent::Meter;
 
 /// Removes one parity for each variable that is in no clause and can be solved for, unless the
 /// rest would get longer. Returns those variables, each with its parity, in the order of removal.
 /// A shown variable is only solved for in terms of shown ones.
-pub(super) fn solve_out(formula: &mut Formula, roles: &[Role]) -> Vec<(usize, Parity)> {
+pub(super) fn solve_out(
+    formula: &mut Formula,
+    roles: &[Role],
+    meter: &mut Meter<'_>,
+) -> Result<Vec<(usize, Parity)>, Stop> {
     let mut columns: Vec<u32> = formula.parities.iter().flat_map(|parity| parity.variables.iter().copied()).collect();
     let length = columns.len();
     columns.sort_unstable();
@@ -37,11 +43,12 @@ pub(super) fn solve_out(formula: &mut Formula, roles: &[Role]) -> Vec<(usize, Pa
                 other.1 ^= row.1;
             }
             solved.push((columns[pivot] as usize, as_parity(&row)));
+            meter.charge((rows.len() * columns.len() / 1024) as u64)?;
         }
     }
     if rows.iter().map(|(row, _)| row.ones().count()).sum::<usize>() > length {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     formula.parities = rows.iter().map(as_parity).collect();
-    solved
+    Ok(solved)
 }

@@ -175,3 +175,48 @@ fn a_dense_system_of_parities_is_solved_by_elimination() {
         check_against_listing(&builder.build().projected(0..4 + seed as usize % 7).unwrap(), seed);
     }
 }
+
+#[test]
+fn a_long_clause_is_not_read_for_each_of_its_variables() {
+    let length = 50_000;
+    let mut builder = booleans(length);
+    builder.clause(&(0..length).map(|variable| (variable, true)).collect::<Vec<_>>()).unwrap();
+    let model = builder.build().projected(1..length).unwrap();
+    let control = Control::default().with_work_limit(100 * length as u64);
+    assert_eq!(ln_z(&model, &control).count, Some(BigUint::from(1u8) << (length - 1)));
+}
+
+#[test]
+fn wide_gates_are_counted_whichever_inputs_are_hidden() {
+    let width = 300;
+    let all = BigUint::from(1u8) << width;
+    let inputs: Vec<_> = (width..2 * width).map(|copy| (copy, true)).collect();
+    let copied = || {
+        let mut builder = booleans(2 * width + 1);
+        (0..width).for_each(|input| add_gate(&mut builder, width + input, &[(input, true)]));
+        builder
+    };
+    let count = |builder: Builder, shown: Vec<usize>| {
+        ln_z(&builder.build().projected(shown).unwrap(), &Control::default()).count.unwrap()
+    };
+    let mut any = copied();
+    any.clause(&inputs).unwrap();
+    assert_eq!(count(any, (0..width).collect()), &all - 1u8);
+    // With one input hidden, the output is open only where all the others are true.
+    let mut every = copied();
+    add_gate(&mut every, 2 * width, &inputs);
+    assert_eq!(count(every, (1..width).chain([2 * width]).collect()), all / 2u8 + 1u8);
+}
+
+#[test]
+fn a_large_dense_system_of_parities_is_solved_as_a_matrix() {
+    let (rows, columns, mut rng) = (128, 33_000, Seed::from(1).rng(0));
+    let mut builder = booleans(columns);
+    // Rows that start at distinct variables are independent.
+    for row in 0..rows {
+        let terms: Vec<usize> = (row..columns).filter(|&at| at == row || rng.random_bool(0.08)).collect();
+        builder.parity(&terms, rng.random()).unwrap();
+    }
+    let control = Control::default().with_work_limit(10_000_000);
+    assert_eq!(ln_z(&for_search(builder), &control).count, Some(BigUint::from(1u8) << (columns - rows)));
+}

@@ -89,7 +89,7 @@ impl<'a> Search<'a> {
     /// `None` proves that no state is feasible.
     fn prepare(&mut self, keep_shown: bool) -> Result<Option<(Encoding, Reduced)>> {
         let mut encoding = Encoding::new(self.model, NAME, self.control)?;
-        encoding.remove_parities(keep_shown);
+        encoding.remove_parities(keep_shown, &mut self.meter).map_err(|stop| self.explain(stop.into()))?;
         let reduced = Reduced::new(&encoding.formula, &encoding.roles(keep_shown), EFFORT, &mut self.meter);
         Ok(reduced.map_err(|stop| self.explain(stop.into()))?.map(|reduced| (encoding, reduced)))
     }

@@ -8,6 +8,9 @@ use crate::sat::Lit;
 
 /// The passes over the clauses after which the question is given up.
 const MOST_PASSES: u32 = 48;
+/// A clause is left out if it has more literals than this for each clause in hand, which could
+/// hardly make them all false. Reading it for each of its variables would take quadratic time.
+const LITERALS_PER_CLAUSE: usize = 32;
 const DECISION: u32 = u32::MAX;
 
 /// A small backtracking search, and its scratch space.
@@ -52,8 +55,13 @@ impl Definer {
             self.work += clauses.len() as u64;
             let (before, mut shortest) = (self.trail.len(), (usize::MAX, None));
             'clauses: for (at, &clause) in clauses.iter().enumerate() {
+                let literals = database.clause(clause);
+                if literals.len() > LITERALS_PER_CLAUSE * clauses.len() {
+                    continue;
+                }
+                self.work += literals.len() as u64 / 16;
                 let (mut open, mut last) = (0, Lit::default());
-                for &literal in database.clause(clause) {
+                for &literal in literals {
                     match (self.is_true[literal.index()], self.is_true[(!literal).index()]) {
                         (true, false) => continue 'clauses,
                         (false, false) => (open, last) = (open + 1, literal),

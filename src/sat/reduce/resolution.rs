@@ -11,6 +11,8 @@ use crate::sat::{Clauses, Lit};
 const MOST_PAIRS: usize = 4096;
 /// A resolvent may be this long, or as long as a clause that it comes from.
 const LONGEST_RESOLVENT: usize = 16;
+/// A longer clause is not rewritten: a copy for each of its variables would take quadratic memory.
+const LONGEST_REWRITTEN: usize = 256;
 const MOST_ROUNDS: usize = 32;
 
 /// Replaces the formula F by ∃y F for each variable y outside the support where that adds at most
@@ -83,6 +85,12 @@ impl Resolver {
                     continue;
                 }
                 let [a, b] = [a, b].map(|at| database.clause(self.clauses[at]));
+                if a.len().max(b.len()) > LONGEST_REWRITTEN {
+                    if clash_elsewhere(a, b, variable) {
+                        continue;
+                    }
+                    return false;
+                }
                 let Some(resolvent) = resolvent(a, b, variable) else { continue };
                 let is_long = resolvent.len() > LONGEST_RESOLVENT.max(a.len()).max(b.len());
                 if is_long || self.made.len() == self.clauses.len() + growth {
@@ -93,6 +101,13 @@ impl Resolver {
         }
         true
     }
+}
+
+/// Whether a short clause makes the resolvent a tautology, without reading all of the other.
+fn clash_elsewhere(a: &[Lit], b: &[Lit], variable: usize) -> bool {
+    let (short, long) = if a.len() <= b.len() { (a, b) } else { (b, a) };
+    short.len() <= LONGEST_REWRITTEN
+        && short.iter().any(|&literal| literal.variable() != variable && long.binary_search(&!literal).is_ok())
 }
 
 /// `None` if it is a tautology.
