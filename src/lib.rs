@@ -1,4 +1,29 @@
 //! Sampling and counting in discrete graphical models, with a stated guarantee on every answer.
+//!
+//! Build a [`Model`] in Rust or read one with [`io`], and ask [`auto`] for ln Z, marginals or draws:
+//!
+//! ```
+//! use partita::model::{Lattice, families};
+//! use partita::{Guarantee, auto};
+//!
+//! let model = families::hardcore(Lattice::grid(8, 8), 1.0)?;
+//! let ln_z = auto::ln_z(&model)?.value;
+//! assert_eq!((ln_z.guarantee, ln_z.count), (Guarantee::Exact, Some(660_647_962_955u64.into())));
+//! # Ok::<(), partita::Error>(())
+//! ```
+//!
+//! | To get | Use |
+//! |---|---|
+//! | anything, exactly, on a model of small width or a formula | [`exact`] |
+//! | many approximate draws from a large model | [`glauber`], [`local_metropolis`], judged by [`diagnostics`] |
+//! | exact draws from a large model | [`cftp`], [`jvv`] |
+//! | a draw that follows a changing model | [`dynamic`] |
+//! | proven bounds on marginals or ln Z | [`jvv`], [`variational`] |
+//! | counts with a stated error | [`hashing`], [`wish`] |
+//! | estimates where chains stick in one mode | [`anneal`] |
+//!
+//! Samplers implement [`Method`] and [`Sampler`], and methods for ln Z implement [`Estimator`].
+//! Each takes a [`Seed`], and a [`Control`] with its limits.
 
 pub mod anneal;
 pub mod auto;
@@ -41,3 +66,7 @@ pub use model::{Model, State};
 pub use sampler::{Law, Method, Sampler};
 pub use seed::Seed;
 pub use sink::{Batch, Draws, Sink};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
