@@ -43,7 +43,6 @@ pub mod search;
 pub mod variational;
 pub mod wish;
 
-mod cache;
 mod cells;
 mod control;
 mod eliminate;
@@ -51,6 +50,8 @@ mod error;
 mod estimator;
 mod independent;
 mod marginals;
+mod memory;
+mod meter;
 mod network;
 mod sampler;
 mod sat;

@@ -20,7 +20,8 @@
 //!
 //! Von Neumann, *Various techniques used in connection with random digits* (1951).
 
-use crate::independent::{Independent, Meter, Noise, Procedure, check_feasibility};
+use crate::independent::{Independent, Noise, Procedure, check_feasibility};
+use crate::meter::Meter;
 use crate::model::Lists;
 use crate::network::Network;
 use crate::{Control, Law, Method, Model, Result, Sampler, Seed, State, Stop};

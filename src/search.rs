@@ -9,7 +9,7 @@ use std::collections::BinaryHeap;
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-use crate::independent::Meter;
+use crate::meter::Meter;
 use crate::model::{Conflict, Support};
 use crate::sat::Feasibility;
 use crate::{Control, Error, Model, Result, Seed, State, Stop};

@@ -1,6 +1,7 @@
 //! Starting a bounding chain further and further back, until it ends in one state.
 
-use crate::independent::{Meter, Noise, Procedure};
+use crate::independent::{Noise, Procedure};
+use crate::meter::Meter;
 use crate::{Law, State, Stop};
 
 /// Sweeps over sets of states that hold every feasible trajectory of a Gibbs chain.

@@ -7,7 +7,8 @@ use super::editable::{Change, extract, observations};
 use super::marks::Marks;
 use super::tracker::{Scene, Tracker};
 use crate::exact::{Exact, Task};
-use crate::independent::{Meter, Noise};
+use crate::independent::Noise;
+use crate::meter::Meter;
 use crate::network::Network;
 use crate::{Control, Draws, Method, Model, Seed, State};
 

@@ -14,7 +14,8 @@ use super::log::Log;
 use super::marks::Marks;
 use super::tracker::{PATIENCE, Scene, Tracker};
 use crate::State;
-use crate::independent::{Meter, Noise};
+use crate::independent::Noise;
+use crate::meter::Meter;
 use crate::network::Network;
 
 const LEAST_DEPTH: usize = 4;

@@ -11,7 +11,8 @@ use super::tracker::{PATIENCE, Scene, Tracker};
 use crate::cftp::rule::Rule;
 use crate::cftp::{Cftp, stuck_variable};
 use crate::exact::{self, Exact};
-use crate::independent::{Independent, Meter, Noise, Procedure, check_feasibility};
+use crate::independent::{Independent, Noise, Procedure, check_feasibility};
+use crate::meter::Meter;
 use crate::network::Network;
 use crate::{Control, Error, Law, Method, Model, Result, Sampler, Seed, State, Stop, search};
 

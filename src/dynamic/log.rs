@@ -14,9 +14,10 @@ use super::history::{BLOCK, History};
 use super::marks::Marks;
 use super::tracker::Scene;
 use crate::State;
-use crate::cache::prefetch;
 use crate::cftp::rule::{Rule, binary_set};
-use crate::independent::{Meter, Noise};
+use crate::independent::Noise;
+use crate::memory::prefetch;
+use crate::meter::Meter;
 use crate::network::{Network, Sets, Span, all_but, on_huge_pages, only_member};
 
 /// Ages must fit 32 bits.

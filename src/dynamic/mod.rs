@@ -55,7 +55,8 @@ use editable::{Change, Editable};
 use tracker::{Scene, Tracker};
 use witness::Witness;
 
-use crate::independent::{Meter, Noise, is_unlimited};
+use crate::independent::Noise;
+use crate::meter::{Meter, is_unlimited};
 use crate::network::Network;
 use crate::{Control, Error, Law, Model, Result, Seed, State, Stop};
 

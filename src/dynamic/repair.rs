@@ -10,7 +10,8 @@ use super::editable::Change;
 use super::marks::Marks;
 use super::tracker::{PATIENCE, Scene, Tracker};
 use crate::State;
-use crate::independent::{Meter, Noise};
+use crate::independent::Noise;
+use crate::meter::Meter;
 use crate::network::{Network, Sets, all_but};
 
 /// A way to shrink the set, on average, that keeps the invariant.

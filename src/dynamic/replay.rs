@@ -9,7 +9,8 @@ use super::log::Log;
 use super::marks::Marks;
 use super::tracker::{Scene, Tracker};
 use crate::State;
-use crate::independent::{Meter, Noise};
+use crate::independent::Noise;
+use crate::meter::Meter;
 use crate::network::Network;
 
 #[derive(Debug)]

@@ -4,7 +4,8 @@ use super::Status;
 use super::editable::Change;
 use super::marks::Marks;
 use crate::State;
-use crate::independent::{Meter, Noise};
+use crate::independent::Noise;
+use crate::meter::Meter;
 use crate::network::Network;
 
 /// What a tracker works on.

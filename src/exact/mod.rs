@@ -11,7 +11,7 @@
 //! mostly hard constraints, is also searched, which often succeeds at far greater widths. Only the
 //! search honours a projection; it gives no forecast, no most probable state and no [`Rows`].
 //!
-//! **Cost.** Exponential in the width and linear in the size. All marginals take two to four times
+//! **Cost.** Exponential in the width and linear in the size. All marginals usually take two to four times
 //! as long as ln Z. A tight memory limit costs time, and a seed only steers the search for a plan.
 //!
 //! ```

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::sweep::{End, Sweep};
 use super::{Accuracy, Code, Hashing, Problem};
 use crate::eliminate::Wide;
-use crate::independent::Meter;
+use crate::meter::Meter;
 use crate::sat::Piece;
 use crate::{Control, Guarantee, Interval, LnZ, Model, Result, Run, Seed, Stop, exact};
 

@@ -1,7 +1,7 @@
 //! A model as free variables, pieces whose solutions are all known, and a core to be hashed.
 
 use super::{Hashing, MAX_SUPPORT, NAME};
-use crate::independent::Meter;
+use crate::meter::Meter;
 use crate::sat::{Bits, Effort, Encoding, Layout, Piece, Reduced, Solver};
 use crate::{Control, Error, Model, Result, Stop};
 

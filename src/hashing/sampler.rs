@@ -9,7 +9,8 @@ use super::count::{Count, count};
 use super::hash::Hash;
 use super::sweep::{End, Sweep};
 use super::{AlmostUniform, Code, Hashing, Problem};
-use crate::independent::{Independent, Meter, Noise, Procedure};
+use crate::independent::{Independent, Noise, Procedure};
+use crate::meter::Meter;
 use crate::sat::{Bits, Encoding, Lit, Piece, Solver};
 use crate::{Control, Error, Law, Model, Result, Sampler, Seed, State, Stop};
 

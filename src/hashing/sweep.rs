@@ -2,7 +2,7 @@
 
 use super::Code;
 use super::hash::Hash;
-use crate::independent::Meter;
+use crate::meter::Meter;
 use crate::sat::{Bits, Piece, Solver};
 use crate::{Seed, Stop};
 

@@ -3,14 +3,13 @@
 //! Draw k has its own randomness and is never abandoned or overtaken: a limit pauses it, and the
 //! next call goes on with it. Skipping slow draws would bias those that are left.
 
-mod meter;
 mod noise;
 
 use rayon::prelude::*;
 
-pub(crate) use meter::{Meter, is_unlimited};
 pub(crate) use noise::Noise;
 
+use crate::meter::{Meter, is_unlimited};
 use crate::search::Search;
 use crate::{Batch, Control, Error, Law, Model, Result, Run, Sampler, Seed, Sink, State, Stop};
 

@@ -22,7 +22,8 @@ use super::inference::oracle_control;
 use super::oracle::{NEGLIGIBLE, Pins, Reply, Verdict, is_hurried};
 use super::sequential::select;
 use super::{Accuracy, Decomposition, Inference};
-use crate::independent::{Noise, is_unlimited};
+use crate::independent::Noise;
+use crate::meter::is_unlimited;
 use crate::{Control, Error, Model, Result, Seed, State, Stop};
 
 /// With no limit given, the work after which an attempt is given up, and what each variable adds to it.

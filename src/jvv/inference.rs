@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::bracket::{Bracket, Panel};
 use super::oracle::{Balls, Component, Oracle, Reply, Walks, is_within_ratio};
 use super::{Scene, check_positive};
-use crate::independent::is_unlimited;
+use crate::meter::is_unlimited;
 use crate::model::ModelError;
 use crate::{Control, Interval, Marginals, Model, Result, Run, State, Stop};
 

@@ -7,7 +7,8 @@ use super::filter::{Attempt, Filter};
 use super::oracle::MEMO_BYTES;
 use super::sequential::{GIVE_UP, give_up};
 use super::{Decomposition, LOCAL_NAME, check_positive};
-use crate::independent::{Independent, Meter, Noise, Procedure};
+use crate::independent::{Independent, Noise, Procedure};
+use crate::meter::Meter;
 use crate::{Control, Error, Law, Method, Model, Result, Sampler, Seed, State, Stop};
 
 const ADVICE: &str = "the estimates cannot be made accurate enough at a bearable cost, because the model is large, \

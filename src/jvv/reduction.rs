@@ -8,7 +8,7 @@ use super::counting::{ceiling, ln_weight};
 use super::inference::oracle_control;
 use super::oracle::{Component, Oracle, Query, Verdict};
 use super::{NAME, Scene, check_positive};
-use crate::independent::is_unlimited;
+use crate::meter::is_unlimited;
 use crate::{Control, Error, Estimator, Guarantee, Interval, Law, LnZ, Method, Model, Result, Run, Seed, State, Stop};
 
 /// The draws from which a variable's state is chosen, and the first guess at its probability is made.

@@ -4,7 +4,8 @@ use super::Inference;
 use super::bracket::{Bracket, Panel};
 use super::inference::oracle_control;
 use super::oracle::MEMO_BYTES;
-use crate::independent::{Independent, Meter, Noise, Procedure, is_unlimited};
+use crate::independent::{Independent, Noise, Procedure};
+use crate::meter::{Meter, is_unlimited};
 use crate::{Control, Interval, Law, Result, Sampler, Seed, State, Stop};
 
 /// With no limit given, a draw is paused once its work exceeds this, plus a share for each variable drawn.

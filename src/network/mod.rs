@@ -13,8 +13,7 @@ use potential::Potentials;
 pub(crate) use potential::{Form, Potential};
 pub(crate) use sets::{Sets, Slice, Span, all_but, all_states, only_member};
 
-use crate::cache::prefetch;
-use crate::eliminate::algebra::advise_huge_pages;
+use crate::memory::{advise_huge_pages, prefetch};
 use crate::model::{Support, Table};
 use crate::{Control, Error, Model, Result, State};
 

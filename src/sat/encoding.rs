@@ -6,7 +6,7 @@
 
 use super::{Formula, Lit, Parity, Role, linear};
 use crate::eliminate::Wide;
-use crate::independent::Meter;
+use crate::meter::Meter;
 use crate::model::{Factor, Table};
 use crate::{Control, Error, Model, Result, State, Stop};
 

@@ -3,7 +3,7 @@
 use rand::{Rng, RngExt};
 
 use super::{Encoding, Formula, Layout, Parity, Solver};
-use crate::independent::Meter;
+use crate::meter::Meter;
 use crate::{Control, Error, Model, Result, State, Stop};
 
 pub(crate) struct Feasibility {

@@ -8,7 +8,7 @@
 use super::formula::ones;
 use super::{Lit, Parity};
 use crate::Stop;
-use crate::independent::Meter;
+use crate::meter::Meter;
 
 const NONE: u32 = u32::MAX;
 

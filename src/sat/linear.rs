@@ -5,7 +5,7 @@
 
 use super::{Bits, Formula, Parity, Role};
 use crate::Stop;
-use crate::independent::Meter;
+use crate::meter::Meter;
 
 /// Removes one parity for each variable that is in no clause and can be solved for, unless the
 /// rest would get longer. Returns those variables, each with its parity, in the order of removal.

@@ -11,7 +11,7 @@ use hashbrown::HashSet;
 use super::gauss::{Gauss, Mark};
 use super::{Bits, Clauses, Formula, Lit, Parity, Piece};
 use crate::Stop;
-use crate::independent::Meter;
+use crate::meter::Meter;
 
 /// The work that a conflict or a decision is taken to cost, beyond its assignments.
 const STEP_WORK: u64 = 4;

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use super::LANES;
 use crate::State;
-use crate::cache::prefetch;
 use crate::cells::Width;
+use crate::memory::prefetch;
 
 /// Zeroed bytes that start on a cache line.
 pub(crate) struct Buffer {

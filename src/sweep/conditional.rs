@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::reduced::Coupling;
 use super::slices::append_logs;
 use super::{Heat, Reduced, Rule, Slices, View};
-use crate::cache::prefetch;
+use crate::memory::prefetch;
 use crate::model::{Table, TableId};
 use crate::{Model, State};
 

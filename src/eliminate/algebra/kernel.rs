@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::axes::{A, Axis, B, OUT, Offsets, add, all_offsets, offsets_at, spanning, volume};
 use super::{Halt, Watch};
-use crate::cache::prefetch;
+use crate::memory::prefetch;
 
 /// The entries in one vector.
 pub(super) const LANES: usize = 8;
@@ -239,20 +239,5 @@ pub(super) fn multiply_matrices(a: Matrix<'_>, b: Matrix<'_>, terms: usize, out:
         matrixmultiply::dgemm(
             rows, terms, columns, 1.0, a, a_down, a_across, b, b_down, b_across, 0.0, out, out_down, 1,
         );
-    }
-}
-
-/// Asks Linux for huge pages, which makes the first touch of a large table several times cheaper.
-pub(crate) fn advise_huge_pages<V>(values: &mut [V]) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let (start, bytes) = (values.as_mut_ptr().cast::<u8>(), size_of_val(values));
-    let skipped = start.align_offset(HUGE_PAGE);
-    let advised = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-    if advised > 0 {
-        // SAFETY: the range lies inside `values`, and this advice leaves its content as it is.
-        #[cfg(target_os = "linux")]
-        unsafe {
-            libc::madvise(start.add(skipped).cast(), advised, libc::MADV_HUGEPAGE);
-        }
     }
 }

@@ -13,7 +13,6 @@ mod table;
 mod wide;
 
 pub(crate) use axes::{Axis, fill_axes};
-pub(crate) use kernel::advise_huge_pages;
 pub(crate) use plain::gather;
 pub(crate) use pool::Pool;
 pub(crate) use route::{Route, SMALL_JOB};

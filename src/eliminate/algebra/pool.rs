@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use super::kernel::advise_huge_pages;
+use crate::memory::advise_huge_pages;
 
 /// Shorter buffers are left to the allocator.
 const POOLED: usize = 512;

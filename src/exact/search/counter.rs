@@ -7,7 +7,7 @@ use super::components::{Component, Splitter};
 use super::propagation::Propagation;
 use super::tally::Tally;
 use crate::Stop;
-use crate::independent::Meter;
+use crate::meter::Meter;
 use crate::sat::{Lit, Piece};
 
 /// What a recent conflict adds to a variable's score, where a clause adds 1.

@@ -16,7 +16,8 @@ use num_bigint::BigUint;
 
 use super::{NAME, Posterior, count};
 use crate::eliminate::Wide;
-use crate::independent::{Independent, Meter};
+use crate::independent::Independent;
+use crate::meter::Meter;
 use crate::sat::{Effort, Encoding, Reduced};
 use crate::{Control, Error, Guarantee, LnZ, Marginals, Model, Result, Run, Sampler, Seed, State, Stop};
 use counter::Halt;

@@ -2,7 +2,8 @@
 
 use super::tally::{Tally, Weighing};
 use crate::eliminate::Wide;
-use crate::independent::{Meter, Noise, Procedure};
+use crate::independent::{Noise, Procedure};
+use crate::meter::Meter;
 use crate::sat::{Clauses, Layout, Lit, Reduced};
 use crate::{Law, State, Stop};
 

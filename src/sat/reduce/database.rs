@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::Stop;
-use crate::independent::Meter;
+use crate::meter::Meter;
 use crate::sat::{Formula, Lit, Parity};
 
 /// A clause is only compared with others if one of its variables is in at most this many.

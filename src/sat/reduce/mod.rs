@@ -13,7 +13,7 @@ use petgraph::unionfind::UnionFind;
 
 use super::{Clauses, Formula, Lit};
 use crate::Stop;
-use crate::independent::Meter;
+use crate::meter::Meter;
 use database::Database;
 
 /// A piece whose support is no larger than this is not worth a search for a smaller one.

@@ -4,7 +4,7 @@ use super::database::{Database, Literals};
 use super::definition::Definer;
 use super::{Role, Status};
 use crate::Stop;
-use crate::independent::Meter;
+use crate::meter::Meter;
 use crate::sat::{Clauses, Lit};
 
 /// A variable stays if more pairs of its clauses than this would have to be resolved.

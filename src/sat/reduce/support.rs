@@ -7,7 +7,7 @@ use super::database::Database;
 use super::definition::Definer;
 use super::{Piece, Role, Status};
 use crate::Stop;
-use crate::independent::Meter;
+use crate::meter::Meter;
 use crate::model::Lists;
 use crate::sat::{Formula, Lit, Solver};
 

@@ -13,7 +13,7 @@ use super::conditional::span;
 use super::program::{Block, Kernel, Operand, Task};
 use super::{LANES, Lanes, Noise};
 use crate::State;
-use crate::cache::prefetch;
+use crate::memory::prefetch;
 use lookup::Ties;
 pub(crate) use operands::load_block;
 use operands::store_block;

@@ -4,8 +4,8 @@
 use fearless_simd::{mask8x64, prelude::*, u8x64, u16x32, u32x16};
 
 use crate::State;
-use crate::cache::prefetch;
 use crate::cells::Width;
+use crate::memory::prefetch;
 use crate::sweep::LANES;
 use crate::sweep::program::{Block, Operand, Source, Task};
 
