@@ -6,6 +6,9 @@ use super::{Inference, check_positive};
 use crate::model::Table;
 use crate::{Control, Draws, Error, Guarantee, Interval, LnZ, Model, Result, Run, Seed, State};
 
+/// A variable in more factors comes before the rest, or else each of its neighbours would explore them all.
+const HUB_FACTORS: usize = 64;
+
 impl Inference {
     /// An interval that contains ln Z, refined until it is at most `width` wide.
     ///
@@ -51,9 +54,12 @@ impl Inference {
         };
         let mut brackets = self.brackets(0..state.len(), control)?;
         let share = 0.99 * width / brackets.iter().filter(|bracket| !bracket.is_exact).count() as f64;
+        let is_hub = |variable| self.scene().incidence.get(variable).len() > HUB_FACTORS;
+        let has_hubs = (0..state.len()).any(is_hub);
+        let rank = |variable| (has_hubs && !is_hub(variable), variable);
         let run = self.refine(
             &mut brackets,
-            |variable, other| (other < variable).then(|| state[other]),
+            |variable, other| (rank(other) < rank(variable)).then(|| state[other]),
             |bracket| chosen(bracket).upper - chosen(bracket).lower <= share * chosen(bracket).lower,
             |brackets| {
                 let bounds = enclose(brackets);

@@ -178,3 +178,13 @@ fn a_refusal_under_one_limit_is_not_remembered_under_another() {
     assert_eq!(ask(&control), Verdict::Exact);
     assert!(bounds[0].contains(0.5));
 }
+
+#[test]
+fn a_hub_that_comes_last_is_counted_with_work_in_proportion_to_its_degree() {
+    let star = UnGraph::<(), ()>::from_edges((0..2000).map(|leaf| (leaf, 2000)));
+    let (model, control) = (families::potts(&star, 3, 0.7).unwrap(), &Control::default());
+    let truth = Exact::default().estimate(&model, Seed::from(0), control).unwrap().value.estimate;
+    let run = Jvv::default().estimate(&model, Seed::from(0), &control.clone().with_work_limit(1 << 26)).unwrap();
+    let bounds = run.value.certified;
+    assert!(run.stop == Stop::Finished && covers(bounds, truth, 1e-12) && bounds.upper - bounds.lower <= 0.1);
+}
