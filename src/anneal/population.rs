@@ -201,7 +201,7 @@ impl Group {
         let relative = |ln: f64| if ln > -600.0 { exp2(ln * std::f64::consts::LOG2_E) } else { 0.0 };
         for look in 0..looks {
             control.check(0, UNFINISHED)?;
-            program.run(self.cells.bytes_mut(), &mut self.noise, self.sweeps..self.sweeps + gap, team);
+            program.run(self.cells.bytes_mut(), &self.noise, self.sweeps..self.sweeps + gap, team);
             self.sweeps += gap;
             let energies = path.energy.of(self.cells.bytes(), self.noise.level());
             let (ratios, origins) = (ln_ratios(path, self, &energies), origins.get_or_insert(energies));

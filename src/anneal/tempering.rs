@@ -129,7 +129,7 @@ impl Transition for Ladder {
             for (((_, program), cells), stream) in
                 self.rungs.iter().zip(cells.chunks_mut(bytes)).zip(first_stream + 1..)
             {
-                program.run(cells, noise, std::iter::once(stream), team);
+                program.run(cells, noise, stream..stream + 1, team);
             }
             noise.seek_sweep(first_stream);
             let first = sweep as usize % 2;

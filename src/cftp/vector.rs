@@ -70,15 +70,14 @@ impl BoundingChain for Vector {
     fn step(&self, sets: &mut Buffer, _: usize, noise: independent::Noise) -> u64 {
         let threads = if self.width() < LARGE_MODEL { 1 } else { rayon::current_num_threads() };
         let team = Team { live_chains: 1, threads, scalar: self.instructions == Instructions::Scalar };
-        let mut sweep = || {
-            let mut bits = Noise::new(self.seed, 0, self.instructions.level());
-            self.program.run(sets.bytes_mut(), &mut bits, std::iter::once(noise.bits()), team);
-        };
-        if threads == 1 {
-            sweep()
-        } else {
-            rayon::scope(|_| sweep())
-        }
+        // The sweep's number names its randomness.
+        let sweep = noise.bits() >> 1;
+        self.program.run(
+            sets.bytes_mut(),
+            &Noise::new(self.seed, 0, self.instructions.level()),
+            sweep..sweep + 1,
+            team,
+        );
         self.sweep_work()
     }
 

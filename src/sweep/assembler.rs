@@ -9,6 +9,7 @@ use super::noise::PAGE;
 use super::program::{Block, Kernel, LookupTable, Operand, PerLane, Run, Source, Stage};
 use super::{Assignment, Blanket, KernelShares, LANES, Lanes, Layout, Program, Rule, Section, Slices};
 use crate::cells::Width;
+use crate::memory::advise_huge_pages;
 use crate::{Control, Result};
 
 /// Past this many runs, reading each lane's cell is quicker.
@@ -203,7 +204,11 @@ impl Assembler {
 
     pub fn finish(mut self, rules: Vec<Box<dyn Rule>>) -> Program {
         self.program.stages.retain(|stage| !stage.blocks.is_empty());
-        Program { rules, ..self.program }
+        // Large lists are streamed through in every sweep, and would otherwise keep missing the TLB.
+        let mut per_lane = Vec::with_capacity(self.program.per_lane.len());
+        advise_huge_pages(per_lane.spare_capacity_mut());
+        per_lane.append(&mut self.program.per_lane);
+        Program { rules, per_lane, ..self.program }
     }
 
     /// The kernels read these cells without checks.

@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::LANES;
 use crate::State;
 use crate::cells::Width;
-use crate::memory::prefetch;
+use crate::memory::{advise_huge_pages, prefetch};
 
 /// Zeroed bytes that start on a cache line.
 pub(crate) struct Buffer {
@@ -17,7 +17,8 @@ pub(crate) struct Buffer {
 
 impl Buffer {
     pub fn new(bytes: usize) -> Self {
-        let storage = vec![0; (bytes + LANES).div_ceil(2)];
+        let mut storage = vec![0; (bytes + LANES).div_ceil(2)];
+        advise_huge_pages(&mut storage);
         let start = storage.as_ptr().addr().wrapping_neg() % LANES;
         Self { storage, span: start..start + bytes }
     }
@@ -42,16 +43,38 @@ pub(super) struct Reader<'a> {
     cells: PhantomData<&'a [u8]>,
 }
 
-// SAFETY: it reads only bytes that are borrowed for `'a` and that nothing writes meanwhile.
-unsafe impl Sync for Reader<'_> {}
+/// A group's cells, while threads read and write different parts of them.
+pub(super) struct Shared<'a> {
+    base: *mut u8,
+    bytes: usize,
+    width: Width,
+    cells: PhantomData<&'a mut [u8]>,
+}
 
-/// Splits `cells` into the bytes `written` and a reader of the rest.
-pub(super) fn split(cells: &mut [u8], written: Range<usize>, width: Width) -> (Reader<'_>, &mut [u8]) {
-    let (written_start, written_len) = (written.start, cells[written].len());
-    let (bytes, base) = (cells.len(), cells.as_mut_ptr());
-    // SAFETY: the range was checked just above, and the reader never touches it.
-    let written = unsafe { std::slice::from_raw_parts_mut(base.add(written_start), written_len) };
-    (Reader { base, bytes, written_start, written_len, width, cells: PhantomData }, written)
+// SAFETY: the bytes are borrowed for `'a`, and the callers of `split` keep the threads apart.
+unsafe impl Sync for Shared<'_> {}
+
+impl<'a> Shared<'a> {
+    pub fn new(cells: &'a mut [u8], width: Width) -> Self {
+        Self { bytes: cells.len(), base: cells.as_mut_ptr(), width, cells: PhantomData }
+    }
+
+    /// The bytes `part` of those that a stage has `written`, and a reader of all outside the stage.
+    ///
+    /// # Safety
+    /// While the results live, any other split must be of the same stage and of a disjoint part.
+    pub unsafe fn split(&self, written: Range<usize>, part: Range<usize>) -> (Reader<'a>, &'a mut [u8]) {
+        let Self { base, bytes, width, .. } = *self;
+        assert!(
+            written.start <= part.start && part.start <= part.end && part.end <= written.end && written.end <= bytes
+        );
+        // SAFETY: the range was checked just above, no reader touches it, and the caller has it alone.
+        let part = unsafe { std::slice::from_raw_parts_mut(base.add(part.start), part.len()) };
+        (
+            Reader { base, bytes, written_start: written.start, written_len: written.len(), width, cells: PhantomData },
+            part,
+        )
+    }
 }
 
 impl Reader<'_> {

@@ -19,6 +19,7 @@ mod energy;
 mod heat;
 mod kernels;
 mod layout;
+mod lockstep;
 mod noise;
 mod program;
 mod reduced;

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use fearless_simd::dispatch;
-use rayon::prelude::*;
 
-use super::cells::{self, Reader, View};
+use super::cells::{Reader, Shared, View};
 use super::kernels::{self, Scratch};
+use super::lockstep::{self, PARTS_PER_THREAD};
 use super::{LANES, Lanes, Noise};
 use crate::State;
 use crate::cells::Width;
@@ -186,46 +186,57 @@ impl Program {
     }
 
     /// Runs the numbered sweeps on one group's cells.
-    pub fn run(&self, cells: &mut [u8], noise: &mut Noise, sweeps: impl Iterator<Item = u64>, team: Team) {
-        /// The least work, in the unit of `cost`, that repays handing it to another thread.
-        const LEAST_SHARE: u64 = 4_000;
+    #[allow(unsafe_code, reason = "threads update the cells in place")]
+    pub fn run(&self, cells: &mut [u8], noise: &Noise, sweeps: Range<u64>, team: Team) {
+        /// The least work, in the unit of `cost`, that is worth a part of its own.
+        const LEAST_PART: u64 = 1_500;
         let block_bytes = self.width.bytes(LANES);
         // The kernels' unchecked loads rely on this.
         assert_eq!(cells.len(), self.cells / LANES * block_bytes);
-        let mut scratch = Scratch::default();
-        for sweep in sweeps {
-            noise.seek_sweep(sweep);
-            for stage in &self.stages {
-                let blocks = &self.blocks[stage.blocks.clone()];
-                let written = stage.first_output * block_bytes..(stage.first_output + blocks.len()) * block_bytes;
-                let (reader, out) = cells::split(cells, written, self.width);
-                let run_part = |first: usize, out: &mut [u8], noise: &mut Noise, scratch: &mut Scratch| {
-                    let task = Task {
-                        program: self,
-                        rule: &*self.rules[stage.rule],
-                        reader,
-                        blocks: &blocks[first..][..out.len() / block_bytes],
-                        first_cell: (stage.first_output + first) * LANES,
-                        live_chains: team.live_chains,
-                        operands: &self.operands,
-                    };
-                    if team.scalar || self.width == Width::Wide {
-                        kernels::run_scalar(&task, out, noise, scratch);
-                    } else {
-                        dispatch!(noise.level(), simd => kernels::run_vector(simd, task, out, noise, scratch));
-                    }
-                };
-                let parts = (stage.cost / LEAST_SHARE).min(8 * team.threads as u64) as usize;
-                if team.threads == 1 || parts < 2 {
-                    run_part(0, out, noise, &mut scratch);
-                } else {
-                    let part_blocks = blocks.len().div_ceil(parts);
-                    out.par_chunks_mut(part_blocks * block_bytes).enumerate().for_each_init(
-                        || (noise.clone(), Scratch::default()),
-                        |(noise, scratch), (part, out)| run_part(part * part_blocks, out, noise, scratch),
-                    );
-                }
+        let cells = Shared::new(cells, self.width);
+        let worth = self.cost() / (2 * LEAST_PART * self.stages.len().max(1) as u64);
+        let threads = team.threads.min(worth as usize).max(1);
+        let most_parts = if threads == 1 { 1 } else { (threads * PARTS_PER_THREAD) as u64 };
+        let parts_of =
+            move |stage: &Stage| (stage.cost / LEAST_PART).clamp(1, most_parts).min(stage.blocks.len() as u64) as usize;
+
+        let run_part = |stage: &Stage, part: usize, noise: &mut Noise, scratch: &mut Scratch| {
+            let (blocks, parts) = (&self.blocks[stage.blocks.clone()], parts_of(stage));
+            let [first, end] = [part, part + 1].map(|part| part * blocks.len() / parts);
+            let byte = |block: usize| (stage.first_output + block) * block_bytes;
+            // SAFETY: a stage's parts are disjoint and each runs once, after the stage before has ended.
+            let (reader, out) = unsafe { cells.split(byte(0)..byte(blocks.len()), byte(first)..byte(end)) };
+            let task = Task {
+                program: self,
+                rule: &*self.rules[stage.rule],
+                reader,
+                blocks: &blocks[first..end],
+                first_cell: (stage.first_output + first) * LANES,
+                live_chains: team.live_chains,
+                operands: &self.operands,
+            };
+            if team.scalar || self.width == Width::Wide {
+                kernels::run_scalar(&task, out, noise, scratch);
+            } else {
+                dispatch!(noise.level(), simd => kernels::run_vector(simd, task, out, noise, scratch));
             }
+        };
+        let steps = sweeps.flat_map(|sweep| self.stages.iter().map(move |stage| ((sweep, stage), parts_of(stage))));
+        let worker = || {
+            let (mut noise, mut scratch, mut current) = (noise.clone(), Scratch::default(), None);
+            let run_part = &run_part;
+            move |(sweep, stage), part| {
+                if current.replace(sweep) != Some(sweep) {
+                    noise.seek_sweep(sweep);
+                }
+                run_part(stage, part, &mut noise, &mut scratch);
+            }
+        };
+        if threads == 1 {
+            let mut work = worker();
+            steps.for_each(|(step, _)| work(step, 0));
+        } else {
+            lockstep::run(threads, steps, worker);
         }
     }
 }
