@@ -51,7 +51,7 @@ fn plot(
         .build_cartesian_2d(0..50usize, range.log_scale())?;
     chart
         .configure_mesh()
-        .max_light_lines(0)
+        .light_line_style(TRANSPARENT)
         .x_desc("degree")
         .y_label_formatter(&|value| format!("{value:.0}"))
         .draw()?;
